@@ -1,0 +1,20 @@
+// Package field ties a validation error to a place in the config.
+package field
+
+import "fmt"
+
+// Error is a fault in one field. Several may be joined with errors.Join.
+type Error struct {
+	// Path is relative to the struct being validated, such as "routes[3].match.host".
+	Path string
+	Err  error
+}
+
+// Errorf returns an Error for the field at path.
+func Errorf(path, format string, args ...any) error {
+	return &Error{Path: path, Err: fmt.Errorf(format, args...)}
+}
+
+func (e *Error) Error() string { return e.Path + ": " + e.Err.Error() }
+
+func (e *Error) Unwrap() error { return e.Err }

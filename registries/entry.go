@@ -1,0 +1,78 @@
+package registries
+
+import (
+	"time"
+
+	"waypost/internal/secret"
+	"waypost/internal/tlsconfig"
+	"waypost/resolver"
+)
+
+// Type is one row of the table of registry types.
+type Type struct {
+	// Name is the value of an entry's type field, in lower case.
+	Name string
+	// Zone ends the source names of its services.
+	Zone string
+	// Grace is how long removals are held by default; 0 means never.
+	Grace time.Duration
+	// Settings returns a pointer to the type's own, empty config struct.
+	Settings func() Settings
+}
+
+// Settings holds the fields of an entry that only its type knows.
+type Settings interface {
+	// Plan validates the entry without using the network. A field.Error in the
+	// result lets the loader name the line.
+	Plan(common *Common) (Plan, error)
+}
+
+// Plan is a valid entry, ready to run.
+type Plan struct {
+	Source Source
+	// Target says where the entry points, such as
+	// "127.0.0.1:8848 namespace=public groups=DEFAULT_GROUP". It is shown to
+	// people, so it holds no secret. Saved state is served only to an entry with
+	// the same Target, so its form must stay the same between releases.
+	Target string
+	Reach  resolver.Reach
+	// Remarks are for check, such as a field that has no effect.
+	Remarks []string
+}
+
+// Common holds the fields that every entry may have.
+type Common struct {
+	Type            string            `json:"type" doc:"Kind of registry."`
+	Name            string            `json:"name" doc:"Identifies the entry together with its type."`
+	Domain          secret.URLs       `json:"domain" doc:"Comma list of servers, each host or host:port."`
+	Port            uint16            `json:"port" doc:"Port of servers that name none."`
+	Protocol        string            `json:"protocol" doc:"Protocol of instances that name none; http by default."`
+	SNI             string            `json:"sni" doc:"Name that the certificates of TLS instances must carry."`
+	ProxyName       string            `json:"proxyName" doc:"Egress proxy. The picker refuses the instances of such an entry."`
+	AuthSecretName  string            `json:"authSecretName" doc:"Secret with the registry's credentials."`
+	TLS             *tlsconfig.Client `json:"tls" doc:"Reach the registry over TLS."`
+	Include         []string          `json:"include" doc:"Patterns of service names to mirror; all by default."`
+	Exclude         []string          `json:"exclude" doc:"Patterns of service names to leave out."`
+	RefreshInterval time.Duration     `json:"refreshInterval" doc:"How often to poll where the registry cannot push."`
+	RemovalGrace    *time.Duration    `json:"removalGrace" doc:"How long to hold instances that vanish after a reconnect or en masse."`
+	StaleAfter      time.Duration     `json:"staleAfter" doc:"How long an unreadable registry stays in merged names that a live one fills; 1h by default."`
+	MergeNamespace  string            `json:"mergeNamespace" doc:"Namespace of the merged names."`
+	Cluster         string            `json:"cluster" doc:"Merge only with entries of the same cluster."`
+
+	// Secret is the content of the Secret that AuthSecretName names.
+	Secret map[string]secret.Value `json:"-"`
+}
+
+// Entry is one item of spec.registries, as the reconciler takes it.
+type Entry struct {
+	// ID is unique among all entries and stable across edits, such as "nacos2/east".
+	ID     string
+	Type   Type
+	Common Common
+	// Settings is compared, with Common, to tell whether the entry was edited.
+	Settings Settings
+	Plan     Plan
+	// Invalid is why the entry cannot run. Its last good version stays; with
+	// none it counts as not loaded. Type is zero if that is what is wrong.
+	Invalid error
+}

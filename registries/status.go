@@ -1,0 +1,32 @@
+package registries
+
+import "time"
+
+// Status is the state of one entry.
+type Status struct {
+	ID     string `json:"id"`
+	Name   string `json:"name"`
+	Type   string `json:"type"`
+	Target string `json:"target,omitempty"`
+	// Healthy turns false on the first failed read or lost connection.
+	Healthy bool `json:"healthy"`
+	// Ready is true once the entry has loaded or been restored.
+	Ready bool `json:"ready"`
+	// Stale is true while the last good view serves in place of a live one.
+	Stale       bool      `json:"stale"`
+	LastSuccess time.Time `json:"lastSuccess,omitzero"`
+	LastError   string    `json:"lastError,omitempty"`
+	LastErrorAt time.Time `json:"lastErrorAt,omitzero"`
+	// ConfigError is why the entry as now written cannot run.
+	ConfigError string `json:"configError,omitempty"`
+	Failures    uint64 `json:"failures"`
+	Services    int    `json:"services"`
+	// Instances counts those served, Skipped the bad registrations.
+	Instances int `json:"instances"`
+	Skipped   int `json:"skipped"`
+	// Held counts instances that the registry no longer lists, kept until HeldUntil at the latest.
+	Held      int       `json:"held"`
+	HeldUntil time.Time `json:"heldUntil,omitzero"`
+	// Notes are name clashes, unreadable services and the source's own remarks.
+	Notes []string `json:"notes,omitempty"`
+}

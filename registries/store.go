@@ -1,0 +1,38 @@
+package registries
+
+import (
+	"time"
+
+	"waypost/resolver"
+)
+
+// Store keeps each entry's last good view across restarts. It is safe for
+// concurrent use, and only Restore may wait for the disk.
+type Store interface {
+	// Restore returns what was saved for an entry, if anything.
+	Restore(id string) (Saved, bool)
+	// Confirm records that the entry's view is whole and was live at that time.
+	// It is called at each sync, at each failure, and about once a minute between.
+	// A view that was never confirmed is not restored.
+	Confirm(id string, header Header)
+	// Save records one changed service, which is immutable. With no instances it is deleted.
+	Save(id string, service *resolver.Service)
+	// Forget deletes all that is saved for an entry.
+	Forget(id string)
+	// Retain deletes the state of every entry for which keep is false.
+	Retain(keep func(id string) bool)
+}
+
+// Header says whose view was saved, and when it was last live.
+type Header struct {
+	Target string
+	// Origin lets an entry that is invalid at start-up serve under its old names.
+	Origin      resolver.Origin
+	LastSuccess time.Time
+}
+
+// Saved is one entry's last good view.
+type Saved struct {
+	Header
+	Services []resolver.Service
+}

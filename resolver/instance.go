@@ -1,0 +1,74 @@
+package resolver
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+)
+
+// Instance is one registration of a service: an address and its ports.
+type Instance struct {
+	// Host is the address as registered. Sources fill in only Host; in the
+	// catalog it is empty for an IP literal, and Addr holds the IP.
+	Host string
+	Addr netip.Addr
+	// Ports may be empty. In the catalog the first is the primary port.
+	Ports  []Port
+	Meta   Metadata
+	Warmup Warmup
+	// Source is set by the catalog. In a merged instance it is the first of several.
+	Source *Source
+	// Weight is relative to the registry's default, so 1 is an ordinary instance.
+	Weight float32
+	Status Status
+}
+
+// Usable reports whether the instance may be served.
+func (i *Instance) Usable() bool { return i.Status == Up }
+
+// Endpoint is the address with the primary port, or with port 0 if there is none.
+func (i *Instance) Endpoint() netip.AddrPort {
+	if len(i.Ports) == 0 {
+		return netip.AddrPortFrom(i.Addr, 0)
+	}
+	return netip.AddrPortFrom(i.Addr, i.Ports[0].Uint16())
+}
+
+// Equal reports whether two instances say the same, whichever source gave them.
+func (i *Instance) Equal(o *Instance) bool {
+	return i.Addr == o.Addr && i.Host == o.Host && i.Meta == o.Meta && i.Warmup == o.Warmup &&
+		i.Weight == o.Weight && i.Status == o.Status && slices.Equal(i.Ports, o.Ports)
+}
+
+// Warmup is the ramp that an instance asked for; the zero value means none.
+type Warmup struct {
+	StartUnixMilli int64
+	Period         time.Duration
+}
+
+// Status says whether an instance is served, and if not, why.
+type Status uint8
+
+// Sources report Up, Down, Drained and Malformed; the reconciler derives the rest.
+const (
+	Up         Status = iota
+	Down              // the registry's health verdict
+	Drained           // taken out by an operator
+	Malformed         // a record that could not be read; Host may name it
+	ZeroWeight        // also negative, or not a number
+	BadAddress
+	BadPort
+	Unresolved // a host name whose look-up has not succeeded yet
+	NoSuchHost // a host name that has never existed
+)
+
+var statusNames = [...]string{
+	"up", "down", "disabled", "malformed", "weight 0", "bad address", "bad port", "unresolved", "no such host",
+}
+
+func (s Status) String() string { return statusNames[s] }
+
+// Bad reports whether the registration itself is at fault.
+func (s Status) Bad() bool {
+	return s == Malformed || s == BadAddress || s == BadPort || s == NoSuchHost
+}

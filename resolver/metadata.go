@@ -1,0 +1,99 @@
+package resolver
+
+import (
+	"cmp"
+	"encoding/binary"
+	"iter"
+	"slices"
+)
+
+// Metadata keys that mean something to Waypost.
+const (
+	// KeyTag repeats, once for each Consul tag.
+	KeyTag = "tag"
+	// KeyZone is the availability zone.
+	KeyZone = "zone"
+	// KeyProtocol gives the protocol of ports that name none.
+	KeyProtocol = "protocol"
+)
+
+// Pair is one item of metadata.
+type Pair struct{ Key, Value string }
+
+// Metadata is an immutable, comparable set of pairs in which a key may repeat.
+// It is packed into one string because a map for each instance would outweigh
+// the rest of the catalog.
+type Metadata struct{ packed string }
+
+// NewMetadata builds metadata from a map and any further pairs.
+func NewMetadata(values map[string]string, more ...Pair) Metadata {
+	pairs := append(make([]Pair, 0, len(values)+len(more)), more...)
+	for key, value := range values {
+		pairs = append(pairs, Pair{key, value})
+	}
+	slices.SortFunc(pairs, func(a, b Pair) int {
+		return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Value, b.Value))
+	})
+	packed := make([]byte, 0, 256)
+	for _, pair := range slices.Compact(pairs) {
+		packed = appendText(appendText(packed, pair.Key), pair.Value)
+	}
+	return Metadata{string(packed)}
+}
+
+// All yields the pairs in order of key, then value.
+func (m Metadata) All() iter.Seq2[string, string] {
+	return func(yield func(key, value string) bool) {
+		for rest := m.packed; rest != ""; {
+			var key, value string
+			key, rest = cutText(rest)
+			value, rest = cutText(rest)
+			if !yield(key, value) {
+				return
+			}
+		}
+	}
+}
+
+// Get returns the first value of a key, or "".
+func (m Metadata) Get(key string) string {
+	for k, value := range m.All() {
+		if k == key {
+			return value
+		}
+	}
+	return ""
+}
+
+// Pairs returns a copy of the pairs.
+func (m Metadata) Pairs() []Pair {
+	var pairs []Pair
+	for key, value := range m.All() {
+		pairs = append(pairs, Pair{key, value})
+	}
+	return pairs
+}
+
+// Size is the number of bytes held.
+func (m Metadata) Size() int { return len(m.packed) }
+
+// Union returns the pairs of both.
+func (m Metadata) Union(other Metadata) Metadata {
+	if m == other {
+		return m
+	}
+	return NewMetadata(nil, append(m.Pairs(), other.Pairs()...)...)
+}
+
+// Compare orders metadata, so that replicas break ties alike.
+func (m Metadata) Compare(other Metadata) int { return cmp.Compare(m.packed, other.packed) }
+
+func appendText(packed []byte, text string) []byte {
+	return append(binary.AppendUvarint(packed, uint64(len(text))), text...)
+}
+
+func cutText(packed string) (text, rest string) {
+	size, width := binary.Uvarint([]byte(packed[:min(len(packed), binary.MaxVarintLen32)]))
+	rest = packed[width:]
+	return rest[:size], rest[size:]
+}

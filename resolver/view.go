@@ -1,0 +1,33 @@
+package resolver
+
+import "sync/atomic"
+
+// View is what one name stands for at one moment. It never changes: an update
+// makes a new view and marks the old one superseded.
+type View struct {
+	// Instances are usable, unique by address and port, and sorted by them, so
+	// every replica has the same order. There is at least one.
+	Instances []Instance
+	// Stale is true if a source that supplied them cannot be read.
+	Stale bool
+
+	superseded atomic.Bool
+}
+
+// Superseded reports whether the name has changed since. What was derived from
+// a view may be kept until then.
+func (v *View) Superseded() bool { return v.superseded.Load() }
+
+// Outcome is the kind of answer that a name has.
+type Outcome uint8
+
+// The outcomes of a look-up.
+const (
+	Missing  Outcome = iota // no usable instance and nothing beneath
+	Found                   // Result.Instances is not empty
+	Branch                  // no instance, but names beneath it; also a zone's apex
+	Address                 // an SRV target such as 10-0-0-7.addr.waypost; see Result.Addr
+	NotReady                // a source that might answer has not loaded
+	Foreign                 // outside our zones
+	Unserved                // a Consul name of a kind that we do not serve
+)
