@@ -1,0 +1,107 @@
+package peers
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+)
+
+// EurekaOptions are the settings of [StartEureka].
+type EurekaOptions struct {
+	// Settings replace or add Spring properties, as in
+	// {"eureka.server.disable-delta": "true"}.
+	Settings map[string]string
+}
+
+// Eureka is a Eureka server on which writes show at once. It keeps nothing on
+// disk, so every restart is empty.
+type Eureka struct {
+	*Process
+	api
+	Port int
+	Addr string
+	URL  string // ends in /eureka
+}
+
+// EurekaInstance is one registration.
+type EurekaInstance struct {
+	App          string
+	ID           string // by default made of address and port
+	IP           string
+	HostName     string // the IP by default
+	Port         int    // 0 leaves it disabled
+	SecurePort   int    // 0 leaves it disabled
+	Status       string // "UP" by default
+	Metadata     map[string]string
+	LeaseSeconds int // a day by default, so that it needs no heartbeat
+}
+
+// StartEureka starts a Eureka server.
+func StartEureka(t TB, o EurekaOptions, options ...Option) *Eureka {
+	t.Helper()
+	port := FreePort(t)
+	e := &Eureka{Port: port, Addr: loopback(port), URL: "http://" + loopback(port) + "/eureka"}
+	e.api = newAPI(e.URL)
+	e.Process = Start(t, Command{
+		Name: "eureka",
+		Args: springBoot(t, "eureka.jar", port, map[string]string{
+			"eureka.client.register-with-eureka": "false",
+			"eureka.client.fetch-registry":       "false",
+			// Naming itself keeps it from replicating to port 8761.
+			"eureka.instance.hostname":                    "localhost",
+			"eureka.client.service-url.defaultZone":       fmt.Sprintf("http://localhost:%d/eureka/", port),
+			"eureka.server.use-read-only-response-cache":  "false",
+			"eureka.server.enable-self-preservation":      "false",
+			"eureka.server.eviction-interval-timer-in-ms": "500",
+			"logging.level.com.netflix.eureka.registry":   "warn",
+		}, o.Settings),
+		Ready: Responds(e.URL + "/apps"),
+	}, options...)
+	return e
+}
+
+// Register adds or replaces an instance.
+func (e *Eureka) Register(t TB, i EurekaInstance) {
+	t.Helper()
+	port := func(n int) map[string]any { return map[string]any{"$": n, "@enabled": strconv.FormatBool(n != 0)} }
+	instance := map[string]any{
+		"instanceId": i.id(), "app": i.App, "vipAddress": i.App,
+		"ipAddr": i.IP, "hostName": cmp.Or(i.HostName, i.IP),
+		"port": port(i.Port), "securePort": port(i.SecurePort),
+		"status":         cmp.Or(i.Status, "UP"),
+		"leaseInfo":      map[string]int{"durationInSecs": cmp.Or(i.LeaseSeconds, 86400)},
+		"dataCenterInfo": map[string]string{"@class": "com.netflix.appinfo.InstanceInfo$DefaultDataCenterInfo", "name": "MyOwn"},
+	}
+	if len(i.Metadata) > 0 {
+		instance["metadata"] = i.Metadata
+	}
+	e.Do(t, http.MethodPost, "/apps/"+url.PathEscape(i.App), map[string]any{"instance": instance})
+}
+
+// Drain overrides an instance's status with OUT_OF_SERVICE, as an operator would.
+func (e *Eureka) Drain(t TB, i EurekaInstance) {
+	t.Helper()
+	e.Do(t, http.MethodPut, i.path()+"/status?value=OUT_OF_SERVICE", nil)
+}
+
+// Undrain undoes Drain.
+func (e *Eureka) Undrain(t TB, i EurekaInstance) {
+	t.Helper()
+	e.Do(t, http.MethodDelete, i.path()+"/status?value=UP", nil)
+}
+
+// Deregister removes an instance.
+func (e *Eureka) Deregister(t TB, i EurekaInstance) {
+	t.Helper()
+	e.Do(t, http.MethodDelete, i.path(), nil)
+}
+
+func (i EurekaInstance) id() string {
+	return cmp.Or(i.ID, fmt.Sprintf("%s:%d", i.IP, cmp.Or(i.Port, i.SecurePort)))
+}
+
+func (i EurekaInstance) path() string {
+	return "/apps/" + url.PathEscape(i.App) + "/" + url.PathEscape(i.id())
+}

@@ -1,0 +1,6 @@
+package com.example;
+
+/** The one interface that the provider exports. */
+public interface Cart {
+    String hello(String name);
+}
