@@ -1,6 +1,10 @@
 package resolver
 
-import "strings"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // Port is one way into an instance.
 type Port struct {
@@ -22,6 +26,21 @@ func (p Port) Uint16() uint16 {
 		return 0
 	}
 	return uint16(p.Number)
+}
+
+// OrderPorts puts the primary port first: the first that speaks HTTP or gRPC.
+func OrderPorts(ports []Port) {
+	at := slices.IndexFunc(ports, func(p Port) bool { return p.Transport == TCP && p.Protocol.Routable() })
+	if at > 0 {
+		primary := ports[at]
+		copy(ports[1:], ports[:at])
+		ports[0] = primary
+	}
+}
+
+func comparePorts(a, b Port) int {
+	return cmp.Or(cmp.Compare(a.Number, b.Number), cmp.Compare(a.Transport, b.Transport),
+		cmp.Compare(a.Protocol, b.Protocol), cmp.Compare(a.Name, b.Name))
 }
 
 // Transport is the second label of an RFC 2782 name.

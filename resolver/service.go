@@ -63,7 +63,7 @@ type Freshness uint8
 
 // A source goes from Loading to Live, then between Live and the last two.
 const (
-	Loading Freshness = iota // not read in full yet, so a miss proves nothing
+	Loading Freshness = iota // not read in full yet
 	Live
 	Stale   // the last good view of a registry that cannot be read
 	Expired // stale for so long that it yields to live sources in merged names

@@ -1,0 +1,111 @@
+// Package resolver is the catalog: the services of every source, merged and
+// indexed by name. Look-ups take no lock; an update rebuilds only the names of
+// the service that changed.
+package resolver
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/puzpuzpuz/xsync/v4"
+)
+
+// MergedZone ends every merged name.
+const MergedZone = "waypost"
+
+// Catalog holds all services. Its methods are safe for concurrent use.
+type Catalog struct {
+	zones   []string
+	nodes   *xsync.Map[string, *node]
+	owners  ownerIndex
+	mcp     atomic.Pointer[MCPList]
+	version atomic.Uint64
+	loading atomic.Int64
+
+	onChange func(before, after *Record)
+
+	// mu serialises writers. It is held for one service at a time, so that a
+	// huge source cannot delay another.
+	mu         sync.Mutex
+	sources    map[*Source]struct{}
+	mcpRecords map[*Record]struct{}
+}
+
+// NewCatalog returns an empty catalog that answers for MergedZone and the given zones.
+func NewCatalog(zones ...string) *Catalog {
+	zones = append([]string{MergedZone}, zones...)
+	slices.Sort(zones)
+	c := &Catalog{
+		zones:      slices.Compact(zones),
+		nodes:      xsync.NewMap[string, *node](),
+		owners:     newOwnerIndex(),
+		onChange:   func(_, _ *Record) {},
+		sources:    map[*Source]struct{}{},
+		mcpRecords: map[*Record]struct{}{},
+	}
+	c.mcp.Store(&MCPList{})
+	return c
+}
+
+// OnChange names a function to call after each change to a record; before or
+// after is nil when a service comes or goes. Set it before adding a source. The
+// function must not block, and may be called for several sources at once.
+func (c *Catalog) OnChange(changed func(before, after *Record)) { c.onChange = changed }
+
+// Zones lists the top-level names that the catalog answers for.
+func (c *Catalog) Zones() []string { return slices.Clone(c.zones) }
+
+// Version grows with every change.
+func (c *Catalog) Version() uint64 { return c.version.Load() }
+
+// Loading reports whether some source has yet to be read in full.
+func (c *Catalog) Loading() bool { return c.loading.Load() > 0 }
+
+// Records yields every service of every source, in no order.
+func (c *Catalog) Records() iter.Seq[*Record] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var records []*Record
+	for source := range c.sources {
+		records = slices.AppendSeq(records, maps.Values(source.records))
+	}
+	return slices.Values(records)
+}
+
+// RecordsOf returns the records behind one exact name, usable or not.
+func (c *Catalog) RecordsOf(name string) []*Record {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n, ok := c.nodes.Load(Fold(name))
+	if !ok {
+		return nil
+	}
+	records, _ := settle(n.claims)
+	return records
+}
+
+// replace swaps one record for another; either may be nil.
+func (c *Catalog) replace(before, after *Record) {
+	var touched []*node
+	for name, claim := range after.claims() {
+		n := c.ensure(name)
+		n.claims = append(n.claims, claim)
+		touched = append(touched, n)
+	}
+	for name, claim := range before.claims() {
+		n := c.ensure(name)
+		n.withdraw(claim)
+		if !slices.Contains(touched, n) {
+			touched = append(touched, n)
+		}
+	}
+	for _, n := range touched {
+		c.rebuild(n)
+	}
+	c.owners.replace(before, after)
+	c.replaceMCP(before, after)
+	c.version.Add(1)
+}

@@ -1,0 +1,105 @@
+package resolver
+
+import (
+	"slices"
+	"strings"
+)
+
+// Matches reports whether the metadata has a pair with the same safe forms.
+func (m Metadata) Matches(key, value string) bool {
+	key, value = SafeLabel(key), SafeLabel(value)
+	for k, v := range m.All() {
+		if SafeLabel(k) == key && SafeLabel(v) == value {
+			return true
+		}
+	}
+	return false
+}
+
+func (m Metadata) hasKey(safeKey string) bool {
+	for key := range m.All() {
+		if SafeLabel(key) == safeKey {
+			return true
+		}
+	}
+	return false
+}
+
+// selectBeneath applies the labels in front of a service's name, right to left:
+// any number of <value>._<key>, then _<port>._<transport>. Under Consul's own
+// form, what is left is a tag.
+func selectBeneath(prefix string, instances []Instance, consulForm bool) (Outcome, []Instance) {
+	for prefix != "" && len(instances) > 0 {
+		rest, label := cutLast(prefix)
+		key, isKey := strings.CutPrefix(label, "_")
+		transport := slices.Index(transportNames[:], key)
+		switch {
+		case !isKey && consulForm:
+			return selectTag(prefix, instances)
+		case !isKey:
+			return Missing, nil
+		case transport >= 0 && rest == "":
+			return branchIf(instances, func(i Instance) bool {
+				return slices.ContainsFunc(i.Ports, func(p Port) bool { return int(p.Transport) == transport })
+			})
+		case transport >= 0 && rest[0] == '_':
+			return found(selectPort(instances, rest[1:], transport))
+		case rest == "":
+			return branchIf(instances, func(i Instance) bool { return i.Meta.hasKey(key) })
+		}
+		var value string
+		prefix, value = cutLast(rest)
+		instances = filter(instances, func(i *Instance) bool { return i.Meta.Matches(key, value) })
+	}
+	return found(instances)
+}
+
+// selectPort keeps the instances that have the port, each with that port alone.
+// A port's name counts before its protocol.
+func selectPort(instances []Instance, name string, transport int) []Instance {
+	var selected []Instance
+	for _, instance := range instances {
+		at := slices.IndexFunc(instance.Ports, func(p Port) bool {
+			return int(p.Transport) == transport && p.Name != "" && SafeLabel(p.Name) == name
+		})
+		if at < 0 {
+			at = slices.IndexFunc(instance.Ports, func(p Port) bool {
+				return int(p.Transport) == transport && p.Protocol.answersTo(name)
+			})
+		}
+		if at >= 0 {
+			instance.Ports = instance.Ports[at : at+1]
+			selected = append(selected, instance)
+		}
+	}
+	return selected
+}
+
+// answersTo reports whether _<label>._tcp asks for the protocol. Triple is gRPC on the wire.
+func (p Protocol) answersTo(label string) bool {
+	return SafeLabel(string(p)) == label || p == Triple && (label == string(GRPC) || label == "triple")
+}
+
+func filter(instances []Instance, keep func(*Instance) bool) []Instance {
+	var kept []Instance
+	for i := range instances {
+		if keep(&instances[i]) {
+			kept = append(kept, instances[i])
+		}
+	}
+	return kept
+}
+
+func found(instances []Instance) (Outcome, []Instance) {
+	if len(instances) == 0 {
+		return Missing, nil
+	}
+	return Found, instances
+}
+
+func branchIf(instances []Instance, hasBeneath func(Instance) bool) (Outcome, []Instance) {
+	if slices.ContainsFunc(instances, hasBeneath) {
+		return Branch, nil
+	}
+	return Missing, nil
+}

@@ -1,0 +1,111 @@
+package resolver
+
+import (
+	"cmp"
+	"iter"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Record is one service of one source, as the catalog holds it. It never
+// changes. Its usable instances come first, in the order of their endpoints.
+type Record struct {
+	Service
+	Source *Source
+
+	usable int
+	owner  *owner
+}
+
+func newRecord(source *Source, service Service) *Record {
+	r := &Record{Service: service, Source: source}
+	r.Instances = slices.Clone(service.Instances)
+	for i := range r.Instances {
+		r.Instances[i].Source = source
+		if r.Instances[i].Usable() {
+			r.usable++
+		}
+	}
+	slices.SortFunc(r.Instances, compareInstances)
+	return r
+}
+
+// compareInstances is a total order, so that no answer depends on the order in
+// which a registry listed its instances.
+func compareInstances(a, b Instance) int {
+	if order := cmp.Or(cmp.Compare(a.Status, b.Status), a.Endpoint().Compare(b.Endpoint())); order != 0 {
+		return order
+	}
+	return cmp.Or(
+		cmp.Compare(a.Host, b.Host), a.Meta.Compare(b.Meta), cmp.Compare(a.Weight, b.Weight),
+		cmp.Compare(a.Warmup.StartUnixMilli, b.Warmup.StartUnixMilli), cmp.Compare(a.Warmup.Period, b.Warmup.Period),
+		slices.CompareFunc(a.Ports, b.Ports, comparePorts),
+	)
+}
+
+// Usable returns the instances that may be served.
+func (r *Record) Usable() []Instance { return r.Instances[:r.usable:r.usable] }
+
+func (r *Record) equal(o *Record) bool {
+	return r.Name == o.Name && r.Namespace == o.Namespace && slices.Equal(r.Names, o.Names) &&
+		reflect.DeepEqual(r.MCP, o.MCP) &&
+		slices.EqualFunc(r.Instances, o.Instances, func(a, b Instance) bool { return a.Equal(&b) })
+}
+
+// SourceName is the service's first source name, as its registry spells it.
+func (r *Record) SourceName() string {
+	if len(r.Names) == 0 {
+		return r.MergedName()
+	}
+	return r.Source.sourceName(r.Names[0])
+}
+
+// MergedName is the name that the service shares with its peers in other sources.
+func (r *Record) MergedName() string { return r.Source.mergedName(r.Name, r.Namespace) }
+
+// AllNames lists the names that the service answers under: source names, the
+// merged name and safe aliases, each replaced by its own if it lost a clash.
+func (r *Record) AllNames() []string {
+	c := r.Source.catalog
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var names []string
+	for name, claim := range r.claims() {
+		shown := claim.spelling()
+		if n, ok := c.nodes.Load(name); ok && slices.Contains(n.displaced, claim) {
+			shown = ownName(name, claim.identity())
+		} else if claim.alias {
+			shown = name
+		}
+		if !slices.Contains(names, shown) {
+			names = append(names, shown)
+		}
+	}
+	return names
+}
+
+// claims yields each name that the record wants. A nil record wants none.
+func (r *Record) claims() iter.Seq2[string, claim] {
+	return func(yield func(string, claim) bool) {
+		if r == nil {
+			return
+		}
+		for index := range len(r.Names) + 1 {
+			exact := claim{record: r, index: index}
+			spelling := exact.spelling()
+			name := lowerASCII(spelling)
+			if !yield(name, exact) {
+				return
+			}
+			if alias := SafeName(name); alias != name && !yield(alias, claim{record: r, index: index, alias: true}) {
+				return
+			}
+		}
+	}
+}
+
+// join makes a name of the parts that are not empty.
+func join(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ".")
+}
