@@ -58,16 +58,18 @@ func WriteFile(t TB, name, text string) string {
 // last error if that takes longer than limit.
 func Eventually(t TB, limit time.Duration, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(limit)
-	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+	began := time.Now()
+	for {
 		err := check()
 		if err == nil {
 			return
 		}
-		if time.Now().After(deadline) {
+		waited := time.Since(began)
+		if waited > limit {
 			t.Fatalf("after %v: %v", limit, err)
 		}
-		time.Sleep(pause)
+		// Pausing a tenth of the time so far makes us at most a tenth late.
+		time.Sleep(min(max(waited/10, time.Millisecond), 100*time.Millisecond))
 	}
 }
 

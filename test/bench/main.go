@@ -1,0 +1,112 @@
+// Bench measures Waypost beside its peers, pinned alike in one run.
+//
+//	go run ./test/bench [-rounds N] [-duration D] [name...]
+//
+// It prints each figure against its target and keeps the latest of each in
+// bin/bench.json. Only ratios within one run carry over to another machine.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"waypost/test/harness"
+)
+
+type benchmark struct {
+	name  string
+	about string
+	peers []string // as test/peers/install.sh names them
+	run   func(*B)
+}
+
+// benchmarks has one row for each, in the order that they run.
+var benchmarks = []benchmark{
+	{"start", "Time and memory to start with an empty config", nil, benchStart},
+}
+
+var (
+	rounds   = flag.Int("rounds", 3, "how many times to take each figure; the median counts")
+	duration = flag.Duration("duration", 2*time.Second, "how long one round of load lasts")
+)
+
+func main() {
+	flag.Usage = usage
+	flag.Parse()
+	chosen, err := choose(flag.Args())
+	if err == nil && (*rounds < 1 || *duration <= 0) {
+		err = fmt.Errorf("-rounds %d and -duration %v must both be above 0", *rounds, *duration)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		usage()
+		os.Exit(2)
+	}
+	if !runAll(chosen) {
+		os.Exit(1)
+	}
+}
+
+func usage() {
+	fmt.Fprintln(os.Stderr, "usage: bench [flags] [name...]")
+	for _, b := range benchmarks {
+		fmt.Fprintf(os.Stderr, "  %-16s %s\n", b.name, b.about)
+	}
+	flag.PrintDefaults()
+}
+
+func choose(names []string) ([]benchmark, error) {
+	if len(names) == 0 {
+		return benchmarks, nil
+	}
+	var chosen []benchmark
+	for _, name := range names {
+		i := slices.IndexFunc(benchmarks, func(b benchmark) bool { return b.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("no benchmark is named %q", name)
+		}
+		chosen = append(chosen, benchmarks[i])
+	}
+	return chosen, nil
+}
+
+// runAll reports whether every benchmark ran. A missed target is a result, not
+// a failure.
+func runAll(chosen []benchmark) bool {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	ok := true
+	for _, bench := range chosen {
+		if ctx.Err() != nil {
+			return false
+		}
+		fmt.Printf("\n%s: %s\n", bench.name, bench.about)
+		b := &B{ctx: ctx, report: &report{benchmark: bench.name}}
+		ok = b.run(bench.measure) && ok
+	}
+	return ok
+}
+
+func (bench benchmark) measure(b *B) {
+	root := harness.Root(b)
+	if len(bench.peers) > 0 {
+		install := exec.CommandContext(b.Context(), filepath.Join(root, "test/peers/install.sh"), bench.peers...)
+		install.Stdout, install.Stderr = os.Stderr, os.Stderr
+		b.Must(install.Run())
+	}
+	harness.Binary(b) // built before anything is pinned or timed
+
+	b.Cleanup(func() {
+		b.Must(b.report.print(os.Stdout))
+		b.Must(b.report.save(filepath.Join(root, "bin", "bench.json")))
+	})
+	bench.run(b)
+}
