@@ -1,0 +1,110 @@
+// Package config turns McpBridge, Secret and Waypost documents into entries and
+// settings. It reads them as people save them, and a fault in one place never
+// takes away what was good before or elsewhere.
+package config
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+
+	"waypost/dnsserver"
+	"waypost/extproc"
+	"waypost/internal/secret"
+	"waypost/registries"
+)
+
+// ClusterPrefix starts the origin of a document that came from Kubernetes.
+const ClusterPrefix = "kubernetes:"
+
+// Document is the content of one file, or of one Kubernetes resource.
+type Document struct {
+	// Origin is the file's path, or kubernetes:<namespace>/<name>.
+	Origin string
+	// Data must not change once it is loaded.
+	Data []byte
+	// Err is why the origin cannot be read. Its last good version then stays.
+	Err error
+}
+
+// Config is all documents taken together.
+type Config struct {
+	// Entries includes the invalid ones.
+	Entries []registries.Entry
+	// Places says where each of Entries is written.
+	Places   []Place
+	DNS      dnsserver.Config
+	Picker   extproc.Config
+	Problems []Problem
+	// Incomplete is true while some origin has no good version, or the identity
+	// of an entry cannot be read. Entries may then lack some that the operator
+	// means to have, so no saved state may be deleted.
+	Incomplete bool
+}
+
+// Valid reports whether every problem is only a warning.
+func (c *Config) Valid() bool {
+	for _, problem := range c.Problems {
+		if !problem.Warning {
+			return false
+		}
+	}
+	return true
+}
+
+// Place is a line of a document; line 0 means the whole of it.
+type Place struct {
+	Origin string
+	Line   int
+}
+
+func (p Place) String() string {
+	if p.Line == 0 {
+		return Printable(p.Origin)
+	}
+	return Printable(p.Origin) + ":" + strconv.Itoa(p.Line)
+}
+
+func (p Place) fromCluster() bool { return strings.HasPrefix(p.Origin, ClusterPrefix) }
+
+// Problem is a fault, or with Warning something that loads but may not be meant.
+type Problem struct {
+	Origin string `json:"origin"`
+	Line   int    `json:"line,omitempty"`
+	// Message holds no secret and no control character.
+	Message string `json:"message"`
+	Warning bool   `json:"warning"`
+	// Entry is the ID of the entry concerned, if any.
+	Entry string `json:"entry,omitempty"`
+}
+
+func (p Problem) String() string {
+	text := Place{p.Origin, p.Line}.String() + ": "
+	if p.Warning {
+		text += "warning: "
+	}
+	if p.Entry != "" {
+		text += Printable(p.Entry) + ": "
+	}
+	return text + p.Message
+}
+
+func (p Place) fault(message string) Problem {
+	return Problem{Origin: p.Origin, Line: p.Line, Message: Printable(secret.Scrub(message))}
+}
+
+func (p Place) warning(message string) Problem {
+	problem := p.fault(message)
+	problem.Warning = true
+	return problem
+}
+
+// Printable replaces the characters that could drive a terminal or forge a line.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsGraphic(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}

@@ -1,0 +1,128 @@
+package config
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"waypost/internal/secret"
+	"waypost/registries"
+)
+
+// higressFields are the entry fields of Higress's CRD that are not common.
+// Each loads on any entry, whether or not some type reads it.
+var higressFields = []string{
+	"nacosNamespaceId", "nacosNamespace", "nacosGroups", "nacosRefreshInterval", "nacosAddressServer",
+	"nacosAccessKey", "nacosSecretKey", "zkServicesPath", "consulDatacenter", "consulServiceTag",
+	"consulRefreshInterval", "consulNamespace", "vport", "enableMCPServer", "mcpServerBaseUrl",
+	"mcpServerExportDomains", "enableScopeMcpServers", "allowMcpServers", "metadata",
+}
+
+var commonShape = shapeOf(reflect.TypeFor[registries.Common]())
+
+// typeTable is what the loader knows of the registry types.
+type typeTable struct {
+	types []registries.Type
+	names []string
+	// foreign holds, by lower-case name, each field that some entry may have.
+	foreign map[string]foreignField
+}
+
+// foreignField is a field that loads on every type, and has effect on its owners.
+type foreignField struct {
+	name   string
+	owners []string
+}
+
+func newTypeTable(types []registries.Type) *typeTable {
+	table := &typeTable{types: types, foreign: map[string]foreignField{}}
+	for _, name := range higressFields {
+		table.foreign[strings.ToLower(name)] = foreignField{name: name}
+	}
+	for _, typ := range types {
+		table.names = append(table.names, typ.Name)
+		for _, member := range settingsShape(typ) {
+			key := strings.ToLower(member.name)
+			table.foreign[key] = foreignField{member.name, append(table.foreign[key].owners, typ.Name)}
+		}
+	}
+	return table
+}
+
+func settingsShape(typ registries.Type) shape {
+	return shapeOf(reflect.TypeOf(typ.Settings()).Elem())
+}
+
+// read fills in all of an entry but its ID, and returns what makes it invalid.
+func (t *typeTable) read(entry *registries.Entry, node *yaml.Node, from *bridge, all secrets) []*fault {
+	if !isMapping(node) {
+		return []*fault{faultAt(node, "expected an entry, with fields such as type and name")}
+	}
+	fields := fieldsOf(node)
+	if extra := from.extra[node]; len(extra) > 0 {
+		fields = extra.over(fields)
+	}
+	var d decoder
+	common := &entry.Common
+	rest := d.decodeFields(fields, "", reflect.ValueOf(common).Elem())
+	common.Type = strings.ToLower(common.Type)
+	common.Domain = secret.URLs(strings.Join(splitList(common.Domain.Reveal()), ","))
+	index := slices.Index(t.names, common.Type)
+	if index < 0 {
+		d.fail(lineOf(fields, "type", node.Line), "", t.unknownType(common.Type))
+		return d.faults
+	}
+	entry.Type = t.types[index]
+	common.Type = entry.Type.Name
+	entry.Settings = entry.Type.Settings()
+	remarks := t.readStrays(&d, entry.Type, d.decodeFields(rest, "", reflect.ValueOf(entry.Settings).Elem()))
+	if common.AuthSecretName != "" {
+		var err error
+		if common.Secret, err = all.find(common.AuthSecretName, from.resource); err != nil {
+			d.fail(lineOf(fields, "authSecretName", node.Line), "authSecretName", err.Error())
+		}
+	}
+	if len(d.faults) > 0 {
+		return d.faults
+	}
+	// The source may keep the pointer, which must not pin the list of all entries.
+	own := *common
+	plan, err := entry.Settings.Plan(&own)
+	if d.reject(err, fields, node.Line, ""); err == nil {
+		entry.Common, entry.Plan = own, plan
+		entry.Plan.Remarks = append(slices.Clip(plan.Remarks), remarks...)
+	}
+	return d.faults
+}
+
+// readStrays refuses the fields that no type knows, and remarks on the others.
+func (t *typeTable) readStrays(d *decoder, typ registries.Type, strays mapping) (remarks []string) {
+	for _, field := range strays {
+		foreign, known := t.foreign[strings.ToLower(field.name())]
+		switch {
+		case d.full():
+		case !known:
+			d.refuse(field, append(settingsShape(typ).names(), commonShape.names()...), "")
+		case isBlank(field.value):
+		case len(foreign.owners) == 0:
+			remarks = append(remarks, foreign.name+" has no effect")
+		default:
+			remarks = append(remarks, fmt.Sprintf("%s has no effect: it is a field of %s",
+				foreign.name, strings.Join(foreign.owners, ", ")))
+		}
+	}
+	return remarks
+}
+
+func (t *typeTable) unknownType(name string) string {
+	if name == "" {
+		return "an entry needs a type, one of " + strings.Join(t.names, ", ")
+	}
+	if suggestion := nearest(name, t.names); suggestion != "" {
+		return fmt.Sprintf("unknown type %s; did you mean %q?", quote(name), suggestion)
+	}
+	return fmt.Sprintf("unknown type %s; the types are %s", quote(name), strings.Join(t.names, ", "))
+}

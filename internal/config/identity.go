@@ -1,0 +1,116 @@
+package config
+
+import (
+	"strconv"
+	"strings"
+
+	"waypost/registries"
+)
+
+// holder is what tells an entry from others of its type and name.
+type holder struct {
+	id     string
+	bridge *resource
+	target string
+}
+
+// A name cannot forge the "#2" that sets a repeated name apart.
+var nameEscaper = strings.NewReplacer("%", "%25", "#", "%23")
+
+func baseID(typ, name string) string { return typ + "/" + nameEscaper.Replace(name) }
+
+// splitID returns the type and the escaped name.
+func splitID(id string) (typ, name string) {
+	base, _, _ := strings.Cut(id, "#")
+	typ, name, _ = strings.Cut(base, "/")
+	return typ, name
+}
+
+// traits are the parts of an entry that one round of matching compares.
+type traits struct{ typ, name, bridge, target string }
+
+// round picks the traits to compare, and says which entries take part.
+type round struct {
+	pick  func(traits) traits
+	takes func(*registries.Entry) bool
+}
+
+func anyEntry(*registries.Entry) bool { return true }
+
+func typeInDoubt(e *registries.Entry) bool { return e.Type.Name == "" }
+
+// A mistyped "name" field leaves an invalid entry with no name.
+func nameInDoubt(e *registries.Entry) bool { return e.Invalid != nil && e.Common.Name == "" }
+
+// rounds go from the surest match to the loosest. Within one, order decides.
+var rounds = []round{
+	{func(t traits) traits { return t }, anyEntry},
+	{func(t traits) traits { t.bridge = ""; return t }, anyEntry},
+	{func(t traits) traits { t.target = ""; return t }, anyEntry},
+	{func(t traits) traits { return traits{typ: t.typ, name: t.name} }, anyEntry},
+	{func(t traits) traits { return traits{name: t.name} }, typeInDoubt},
+	{func(t traits) traits { return traits{typ: t.typ} }, nameInDoubt},
+	{
+		func(t traits) traits { return traits{bridge: t.bridge} },
+		func(e *registries.Entry) bool { return typeInDoubt(e) && nameInDoubt(e) },
+	},
+}
+
+func (h holder) traits(typ, name string) traits {
+	t := traits{typ: typ, name: name, target: h.target}
+	if h.bridge != nil {
+		t.bridge = h.bridge.Origin + "\x00" + h.bridge.namespace + "/" + h.bridge.name
+	}
+	return t
+}
+
+// assignIDs gives each entry the ID that it had before, so that neither a
+// namesake's coming and going nor a slip in its type or name costs it its
+// view. A new entry is "<type>/<name>", or if that is taken "<type>/<name>#2".
+// It fills in now, which runs parallel to entries.
+func assignIDs(entries []registries.Entry, now, before []holder) {
+	taken := make(map[string]bool, len(entries))
+	for _, round := range rounds {
+		free := map[traits][]holder{}
+		for _, h := range before {
+			if !taken[h.id] {
+				key := round.pick(h.traits(splitID(h.id)))
+				free[key] = append(free[key], h)
+			}
+		}
+		for i := 0; i < len(entries) && len(free) > 0; i++ {
+			entry := &entries[i]
+			if now[i].id != "" || !round.takes(entry) {
+				continue
+			}
+			key := round.pick(now[i].traits(entry.Common.Type, nameEscaper.Replace(entry.Common.Name)))
+			if queue := free[key]; len(queue) > 0 {
+				now[i].id, taken[queue[0].id], free[key] = queue[0].id, true, queue[1:]
+				if entry.Invalid != nil {
+					now[i].target = queue[0].target
+				}
+			}
+		}
+	}
+	repeats := map[string]int{}
+	for i := range entries {
+		if now[i].id == "" {
+			base := baseID(idType(&entries[i]), entries[i].Common.Name)
+			id := base
+			for taken[id] {
+				repeats[base]++
+				id = base + "#" + strconv.Itoa(repeats[base]+1)
+			}
+			now[i].id, taken[id] = id, true
+		}
+		entries[i].ID = now[i].id
+	}
+}
+
+// idType keeps an unknown type, which is any text at all, out of the ID.
+func idType(entry *registries.Entry) string {
+	if typeInDoubt(entry) {
+		return "unknown"
+	}
+	return entry.Type.Name
+}

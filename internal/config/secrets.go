@@ -1,0 +1,91 @@
+package config
+
+import (
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"go.yaml.in/yaml/v4"
+
+	"waypost/internal/secret"
+)
+
+// secretResource is one Secret. It is decoded only if an entry names it, since
+// an export of a whole namespace holds many that are none of our business.
+type secretResource struct {
+	resource
+	fields mapping
+
+	once   sync.Once
+	values map[string]secret.Value
+	err    error
+}
+
+func (s *secretResource) read() (map[string]secret.Value, error) {
+	s.once.Do(func() { s.values, s.err = s.decode() })
+	return s.values, s.err
+}
+
+func (s *secretResource) decode() (map[string]secret.Value, error) {
+	values := map[string]secret.Value{}
+	// As in Kubernetes, stringData wins.
+	for _, part := range []string{"data", "stringData"} {
+		for _, field := range fieldsOf(s.fields.get(part)) {
+			place, text := Place{s.Origin, field.key.Line}, field.value.Value
+			if field.value.Kind != yaml.ScalarNode || isNull(field.value) {
+				return nil, fmt.Errorf("the Secret %q needs text for the key at %s; put it in quotes", s.name, place)
+			}
+			if part == "data" {
+				plain, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
+				if err != nil {
+					return nil, fmt.Errorf("the Secret %q has data that is not base64 at %s; plain text goes under stringData", s.name, place)
+				}
+				text = string(plain)
+			}
+			values[field.name()] = secret.Value(trimLineEnd(text))
+		}
+	}
+	if len(values) == 0 {
+		return nil, fmt.Errorf("the Secret %q at %s has no data or stringData", s.name, s.Place)
+	}
+	return values, nil
+}
+
+// secrets holds every Secret by name.
+type secrets map[string][]*secretResource
+
+// find returns the Secret of that name in the bridge's own namespace. Between
+// files, a resource with no namespace fits any, as it does for kubectl apply.
+func (all secrets) find(name string, reader resource) (map[string]secret.Value, error) {
+	var exact, loose []*secretResource
+	for _, s := range all[name] {
+		switch {
+		case s.namespace == reader.namespace:
+			exact = append(exact, s)
+		case (s.namespace == "" || reader.namespace == "") && !s.fromCluster() && !reader.fromCluster():
+			loose = append(loose, s)
+		}
+	}
+	if len(exact) == 0 {
+		exact = loose
+	}
+	if len(exact) == 0 && reader.namespace != "" {
+		return nil, fmt.Errorf("no Secret %s in the bridge's namespace, %s", quote(name), quote(reader.namespace))
+	} else if len(exact) == 0 {
+		return nil, fmt.Errorf("no Secret %s in the config", quote(name))
+	}
+	values, err := exact[0].read()
+	if err != nil {
+		return nil, err
+	}
+	if differs := slices.IndexFunc(exact, func(s *secretResource) bool {
+		other, _ := s.read()
+		return !maps.Equal(values, other)
+	}); differs >= 0 {
+		return nil, fmt.Errorf("the Secret %q differs between %s and %s", name, exact[0].Place, exact[differs].Place)
+	}
+	return values, nil
+}
