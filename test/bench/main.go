@@ -31,6 +31,10 @@ type benchmark struct {
 // benchmarks has one row for each, in the order that they run.
 var benchmarks = []benchmark{
 	{"start", "Time and memory to start with an empty config", nil, benchStart},
+	{"consul", "Mirroring Consul, 1,000 services of 10 instances", []string{"consul"}, benchRegistry(startConsulSubject)},
+	{"consul-memory", "Memory with 100,000 instances from Consul", []string{"consul"}, benchRegistryMemory(startConsulSubject)},
+	{"eureka", "Mirroring Eureka, 1,000 services of 10 instances", []string{"eureka"}, benchRegistry(startEurekaSubject)},
+	{"eureka-memory", "Memory with 100,000 instances from Eureka", []string{"eureka"}, benchRegistryMemory(startEurekaSubject)},
 }
 
 var (

@@ -21,6 +21,7 @@ type Proxy struct {
 	fault     fault
 	listeners []net.Listener
 	links     map[*link]bool
+	requests  int
 }
 
 type fault struct {
@@ -109,6 +110,14 @@ func (p *Proxy) Connections() int {
 	return len(p.links)
 }
 
+// Requests returns how many times a client has sent something. On a quiet
+// connection that is once for each request or ping, whatever the protocol.
+func (p *Proxy) Requests() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.requests
+}
+
 func (p *Proxy) inject(f fault) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -166,6 +175,9 @@ func (p *Proxy) admit(l *link, n int, isReply bool) (pass int, delay time.Durati
 	defer p.mu.Unlock()
 	for p.fault.hang && p.links[l] {
 		p.changed.Wait()
+	}
+	if !isReply && n > 0 {
+		p.requests++
 	}
 	if !isReply || !p.links[l] {
 		return n, 0
