@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync/atomic"
 	"time"
 )
 
@@ -32,8 +33,9 @@ type Nacos struct {
 	Addr     string // HTTP, as host:port
 	GRPCAddr string
 
-	api  api
-	auth bool
+	api   api
+	auth  bool
+	token atomic.Value // string
 }
 
 // NacosInstance is one registration.
@@ -104,26 +106,33 @@ func (n *Nacos) Do(t TB, method, path string, parameters url.Values) []byte {
 	return reply
 }
 
+// call logs in only once refused, because checking a password is slow.
 func (n *Nacos) call(method, path string, parameters url.Values) ([]byte, error) {
-	query := parameters.Encode()
-	if n.auth {
-		token, err := n.login() // each time, since tests expire tokens
-		if err != nil {
-			return nil, err
-		}
-		query += "&accessToken=" + url.QueryEscape(token)
+	send := func() ([]byte, error) {
+		token, _ := n.token.Load().(string)
+		return n.api.call(method, path+"?"+parameters.Encode()+"&accessToken="+url.QueryEscape(token), url.Values{})
 	}
-	return n.api.call(method, path+"?"+query, url.Values{})
+	reply, err := send()
+	if err == nil || !n.auth {
+		return reply, err
+	}
+	if err := n.login(); err != nil {
+		return nil, err
+	}
+	return send()
 }
 
-func (n *Nacos) login() (string, error) {
+func (n *Nacos) login() error {
 	reply, err := n.api.call(http.MethodPost, "/v1/auth/login", url.Values{"username": {NacosUser}, "password": {NacosPassword}})
 	if err != nil {
-		return "", err
+		return err
 	}
 	var session struct{ AccessToken string }
-	err = json.Unmarshal(reply, &session)
-	return session.AccessToken, err
+	if err := json.Unmarshal(reply, &session); err != nil {
+		return err
+	}
+	n.token.Store(session.AccessToken)
+	return nil
 }
 
 func (i NacosInstance) parameters() url.Values {
