@@ -21,7 +21,7 @@ type Config struct {
 	MaxUDPSize     int            `json:"maxUDPSize" doc:"The largest UDP reply in bytes, from 512 to 4096; 1232 by default."`
 	MaxConnections int            `json:"maxConnections" doc:"The most TCP connections at once; 1024 by default."`
 	IdleTimeout    time.Duration  `json:"idleTimeout" doc:"How long a TCP client may take to send a query or read a reply; 15s by default."`
-	CacheMegabytes int            `json:"cacheMegabytes" doc:"The bound on memory for packed answers; 64 by default."`
+	CacheMegabytes int            `json:"cacheMegabytes" doc:"The bound on memory for packed answers; by default it follows the size of the catalog."`
 	QueryLog       bool           `json:"queryLog" doc:"Log one line for each query."`
 }
 
@@ -50,7 +50,7 @@ type settings struct {
 	allow                          clients.Ranges
 	maxUDPSize, maxConnections     int
 	idleTimeout                    time.Duration
-	cacheBytes                     int
+	cacheBytes                     int // 0 follows the catalog
 	queryLog                       bool
 }
 
@@ -77,7 +77,7 @@ func (c Config) settings() (*settings, error) {
 		expire:         v.seconds("soa.expire", cmp.Or(c.SOA.Expire, 24*time.Hour)),
 		maxUDPSize:     v.between("maxUDPSize", cmp.Or(c.MaxUDPSize, 1232), minUDPSize, maxUDPSize),
 		maxConnections: v.between("maxConnections", cmp.Or(c.MaxConnections, 1024), 1, 1_000_000),
-		cacheBytes:     v.between("cacheMegabytes", cmp.Or(c.CacheMegabytes, 64), 1, 2047) << 20,
+		cacheBytes:     v.between("cacheMegabytes", c.CacheMegabytes, 0, 2047) << 20,
 		idleTimeout:    cmp.Or(c.IdleTimeout, 15*time.Second),
 		queryLog:       c.QueryLog,
 	}

@@ -1,0 +1,122 @@
+package dnsserver
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	// readBytes holds about 60 pipelined queries.
+	readBytes = 4 << 10
+	// flushBytes bounds what waits in memory for a client that reads slowly.
+	flushBytes = 32 << 10
+)
+
+// Idle connections hold no reply buffer.
+var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (s *Server) serveTCP(ctx context.Context) error {
+	var handlers sync.WaitGroup
+	defer handlers.Wait()
+	defer s.connections.closeAll()
+	context.AfterFunc(ctx, func() { _ = s.tcp.Close() })
+	warn := rate.Sometimes{Interval: time.Minute}
+	for {
+		conn, err := s.tcp.AcceptTCP()
+		if err != nil { // such as running out of files, which passes
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-time.After(50 * time.Millisecond):
+				warn.Do(func() { slog.Warn("Cannot accept a DNS connection", "error", err) })
+				continue
+			}
+		}
+		client := conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr()
+		c, limits := &connection{TCPConn: conn, client: client}, s.cache.Load().settings
+		c.touch(limits.idleTimeout)
+		// A stranger is told that it is refused, but never at a client's cost.
+		admitted, evicted := s.connections.add(c, limits.maxConnections, limits.allow.Contains(client))
+		s.counters[countEvicted].Add(uint64(evicted))
+		if !admitted {
+			_ = conn.Close()
+			continue
+		}
+		handlers.Go(func() {
+			defer s.connections.remove(c)
+			c.serve(s.newResponder(true))
+		})
+	}
+}
+
+type connection struct {
+	*net.TCPConn
+	client netip.Addr
+	// deadline is in Unix nanoseconds; the earliest marks the idlest connection.
+	deadline atomic.Int64
+}
+
+// touch gives the client more time. Moving a deadline is costly next to a
+// query, so it moves in steps.
+func (c *connection) touch(timeout time.Duration) {
+	const step = 50 * time.Millisecond
+	deadline := time.Now().Add(timeout + step)
+	if time.Duration(deadline.UnixNano()-c.deadline.Load()).Abs() > step {
+		c.deadline.Store(deadline.UnixNano())
+		_ = c.SetDeadline(deadline) // fails only once closed, as the next read will
+	}
+}
+
+func (c *connection) serve(r *responder) {
+	in := make([]byte, 0, readBytes)
+	for {
+		n, err := c.Read(in[len(in):cap(in)])
+		if err != nil {
+			return
+		}
+		rest, err := c.answer(r, in[:len(in)+n])
+		if err != nil {
+			return
+		}
+		in = append(in[:0], rest...)
+		if len(in) == cap(in) {
+			in = slices.Grow(in, len(in))
+		}
+	}
+}
+
+// answer replies to each whole query with as few writes as it can, and returns
+// the bytes left over. Only whole queries put the deadline off.
+func (c *connection) answer(r *responder, in []byte) (rest []byte, err error) {
+	buffer := replyBuffers.Get().(*[]byte)
+	defer replyBuffers.Put(buffer)
+	for startsWithMessage(in) && err == nil {
+		out := (*buffer)[:0]
+		for startsWithMessage(in) && len(out) < flushBytes {
+			end, start := 2+int(be.Uint16(in)), len(out)
+			out = r.respond(append(out, 0, 0), in[2:end], c.client)
+			if size := len(out) - start - 2; size > 0 {
+				be.PutUint16(out[start:], uint16(size))
+			} else {
+				out = out[:start]
+			}
+			in = in[end:]
+		}
+		r.report()
+		if *buffer = out; len(out) > 0 {
+			c.touch(r.server.cache.Load().idleTimeout)
+			_, err = c.Write(out)
+		}
+	}
+	return in, err
+}
+
+func startsWithMessage(in []byte) bool { return len(in) >= 2 && len(in) >= 2+int(be.Uint16(in)) }

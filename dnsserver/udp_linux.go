@@ -1,0 +1,124 @@
+package dnsserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// udpSocket is a blocking socket outside Go's poller. Being in the poller
+// costs a callback for each packet in or out, and three more system calls for
+// each sleep.
+type udpSocket struct {
+	fd       int
+	wildcard bool
+}
+
+// listenUDP opens a socket for each core; the kernel spreads clients over them.
+func listenUDP(local netip.AddrPort) ([]*udpSocket, error) {
+	var sockets []*udpSocket
+	for range min(runtime.GOMAXPROCS(0), runtime.NumCPU()) {
+		socket, err := openUDP(local, len(sockets) > 0)
+		if err != nil {
+			for _, opened := range sockets {
+				err = errors.Join(err, unix.Close(opened.fd))
+			}
+			return nil, err
+		}
+		sockets = append(sockets, socket)
+	}
+	return sockets, nil
+}
+
+// openUDP lets the first socket share its port only after it is bound, so that
+// a port held by another program is an error, not a split of the traffic.
+func openUDP(local netip.AddrPort, join bool) (*udpSocket, error) {
+	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) error {
+		if !join {
+			return nil
+		}
+		return control(raw, sharePort)
+	}}
+	conn, err := config.ListenPacket(context.Background(), "udp", local.String())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = conn.Close() }() // the duplicate keeps the socket open
+	raw, err := conn.(*net.UDPConn).SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	socket := &udpSocket{wildcard: local.Addr().IsUnspecified()}
+	return socket, control(raw, func(fd int) error {
+		err := errors.Join(sharePort(fd), unix.SetNonblock(fd, false),
+			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, socketBufferBytes),
+			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, socketBufferBytes))
+		if err == nil && socket.wildcard {
+			err = askForDestination(fd, conn.LocalAddr().(*net.UDPAddr).AddrPort().Addr())
+		}
+		if err == nil {
+			socket.fd, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+		}
+		return os.NewSyscallError("set up the UDP socket", err)
+	})
+}
+
+func control(raw syscall.RawConn, use func(fd int) error) (err error) {
+	if failed := raw.Control(func(fd uintptr) { err = use(int(fd)) }); failed != nil {
+		return failed
+	}
+	return err
+}
+
+func sharePort(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) }
+
+// askForDestination makes each query carry the address that it was sent to.
+// An IPv6 socket reports IPv4 destinations too.
+func askForDestination(fd int, local netip.Addr) error {
+	if local.Is4() {
+		return unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_PKTINFO, 1)
+	}
+	return unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_RECVPKTINFO, 1)
+}
+
+func (s *udpSocket) serve(ctx context.Context, r *responder) error {
+	ctx, cancel := context.WithCancel(ctx)
+	woken := make(chan struct{})
+	context.AfterFunc(ctx, func() {
+		_ = unix.Shutdown(s.fd, unix.SHUT_RD) // reports "not connected", but wakes the reader
+		close(woken)
+	})
+	defer func() {
+		cancel()
+		<-woken
+		_ = unix.Close(s.fd)
+	}()
+
+	b := newBatch(s.wildcard)
+	for {
+		received, errno := b.receive(s.fd)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case errno == unix.EINTR || errno == unix.EAGAIN || errno == unix.ENOMEM:
+			continue
+		case errno != 0:
+			return fmt.Errorf("read DNS queries: %w", errno)
+		}
+		for i := range received {
+			message, client := b.query(i)
+			b.reply(i, r.respond(b.slots[i].reply[:0], message, client))
+		}
+		r.report()
+		if failed := b.send(s.fd); failed > 0 {
+			r.server.counters[countDropped].Add(uint64(failed))
+		}
+	}
+}
