@@ -18,6 +18,8 @@ const (
 	readBytes = 4 << 10
 	// flushBytes bounds what waits in memory for a client that reads slowly.
 	flushBytes = 32 << 10
+	// deadlineStep is the least that a deadline moves, which is costly next to a query.
+	deadlineStep = 50 * time.Millisecond
 )
 
 // Idle connections hold no reply buffer.
@@ -64,12 +66,10 @@ type connection struct {
 	deadline atomic.Int64
 }
 
-// touch gives the client more time. Moving a deadline is costly next to a
-// query, so it moves in steps.
+// touch gives the client more time.
 func (c *connection) touch(timeout time.Duration) {
-	const step = 50 * time.Millisecond
-	deadline := time.Now().Add(timeout + step)
-	if time.Duration(deadline.UnixNano()-c.deadline.Load()).Abs() > step {
+	deadline := time.Now().Add(timeout + deadlineStep)
+	if time.Duration(deadline.UnixNano()-c.deadline.Load()).Abs() > deadlineStep {
 		c.deadline.Store(deadline.UnixNano())
 		_ = c.SetDeadline(deadline) // fails only once closed, as the next read will
 	}
