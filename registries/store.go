@@ -36,3 +36,12 @@ type Saved struct {
 	Header
 	Services []resolver.Service
 }
+
+// noStore is the Store of a server that saves nothing.
+type noStore struct{}
+
+func (noStore) Restore(string) (Saved, bool)   { return Saved{}, false }
+func (noStore) Confirm(string, Header)         {}
+func (noStore) Save(string, *resolver.Service) {}
+func (noStore) Forget(string)                  {}
+func (noStore) Retain(func(string) bool)       {}

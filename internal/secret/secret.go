@@ -3,6 +3,7 @@ package secret
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -49,9 +50,10 @@ var (
 	userInfo   = regexp.MustCompile(`(://)[^\s/]*@|(^|[\s,"])[^\s,"/:@]+:[^\s/]*@`)
 	assignment = regexp.MustCompile(`(?i)((?:` + secretWords + `|[?&](?:key|ak|sk|sig|auth))"?(?:=|%3D|":\s*"))[^\s&"]+`)
 	keyWords   = []string{
-		"password", "passwd", "pwd", "secret", "token", "credential", "signature", "authorization",
-		"apikey", "accesskey", "privatekey",
+		"password", "passwd", "secret", "credential", "authorization", "apikey", "accesskey", "privatekey",
 	}
+	// These count only at the end of a key: max_tokens is no credential.
+	keyEndings = []string{"token", "pwd", "signature"}
 	separators = strings.NewReplacer("-", "", "_", "", ".", "")
 )
 
@@ -60,7 +62,7 @@ func Scrub(text string) string {
 	if strings.Contains(text, "@") {
 		text = userInfo.ReplaceAllString(text, "${1}${2}"+Hidden+"@")
 	}
-	if strings.ContainsAny(text, `=%"`) {
+	if strings.ContainsAny(text, `=%"`) && mayHoldAssignment(text) {
 		text = assignment.ReplaceAllString(text, "${1}"+Hidden)
 	}
 	return text
@@ -69,10 +71,14 @@ func Scrub(text string) string {
 // IsKey reports whether a metadata key is the name of a credential.
 func IsKey(key string) bool {
 	key = separators.Replace(strings.ToLower(key))
-	for _, word := range keyWords {
-		if strings.Contains(key, word) {
-			return true
-		}
-	}
-	return key == "ak" || key == "sk"
+	return key == "ak" || key == "sk" ||
+		slices.ContainsFunc(keyWords, func(word string) bool { return strings.Contains(key, word) }) ||
+		slices.ContainsFunc(keyEndings, func(word string) bool { return strings.HasSuffix(key, word) })
+}
+
+// mayHoldAssignment spares most metadata the cost of the regular expression.
+func mayHoldAssignment(text string) bool {
+	text = strings.ToLower(text)
+	return slices.ContainsFunc([]string{"pass", "pwd", "secret", "token", "credential", "sig", "key", "auth", "ak=", "sk="},
+		func(part string) bool { return strings.Contains(text, part) })
 }

@@ -1,0 +1,47 @@
+package registries
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gobwas/glob"
+
+	"waypost/internal/field"
+)
+
+// filter is an entry's include and exclude patterns; nil lets everything through.
+type filter = *patterns
+
+type patterns struct{ include, exclude []func(string) bool }
+
+func newFilter(include, exclude []string) (filter, error) {
+	if len(include)+len(exclude) == 0 {
+		return nil, nil //nolint:nilnil // the nil filter is valid, and most entries have it
+	}
+	included, includeErr := compile("include", include)
+	excluded, excludeErr := compile("exclude", exclude)
+	return &patterns{included, excluded}, errors.Join(includeErr, excludeErr)
+}
+
+func compile(name string, texts []string) ([]func(string) bool, error) {
+	matchers := make([]func(string) bool, len(texts))
+	for i, text := range texts {
+		pattern, err := glob.Compile(strings.ToLower(strings.TrimSpace(text)))
+		if err != nil {
+			return nil, field.Errorf(fmt.Sprintf("%s[%d]", name, i), "bad pattern %q: %v", text, err)
+		}
+		matchers[i] = pattern.Match
+	}
+	return matchers, nil
+}
+
+func (p *patterns) wants(name string) bool {
+	if p == nil {
+		return true
+	}
+	name = strings.ToLower(name)
+	matches := func(match func(string) bool) bool { return match(name) }
+	return (len(p.include) == 0 || slices.ContainsFunc(p.include, matches)) && !slices.ContainsFunc(p.exclude, matches)
+}

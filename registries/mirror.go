@@ -1,0 +1,203 @@
+package registries
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"reflect"
+	"sync"
+	"time"
+
+	"waypost/resolver"
+)
+
+// mirror is one entry's running state. It outlives edits of the entry.
+type mirror struct {
+	owner *Reconciler
+
+	mu sync.Mutex
+	// entry is the last good version, or an invalid one if there never was any.
+	entry Entry
+	// configError is why the entry as now written cannot run.
+	configError error
+	filter      filter
+	source      *resolver.Source
+	// target is where the view in source came from.
+	target string
+	// saved is true while the store holds the whole view.
+	saved bool
+
+	// stop ends the watch loop; it is nil once the source has finished.
+	stop    context.CancelFunc
+	session *session
+	health  health
+
+	services map[string]*tracked
+	counts   counts
+	holds    *holds
+	hosts    *hosts
+}
+
+// configure brings the mirror into line with the entry as now written.
+func (m *mirror) configure(entry *Entry) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	filter, err := newFilter(entry.Common.Include, entry.Common.Exclude)
+	m.configError = cmp.Or(entry.Invalid, err)
+	first := m.source == nil
+	switch {
+	case m.configError != nil && first:
+		m.entry, m.filter = *entry, filter
+		m.entry.Invalid = m.configError
+		m.open()
+	case m.configError != nil:
+	case first:
+		m.entry, m.filter = *entry, filter
+		m.open()
+		m.start()
+	case m.entry.Invalid != nil || !sameConfig(&m.entry, entry):
+		slog.Info("entry changed", "entry", entry.ID)
+		m.halt()
+		m.entry, m.filter = *entry, filter
+		m.carryOver()
+		m.start()
+	}
+}
+
+func sameConfig(a, b *Entry) bool {
+	return a.Type.Name == b.Type.Name && a.Plan.Target == b.Plan.Target &&
+		reflect.DeepEqual(&a.Common, &b.Common) && reflect.DeepEqual(a.Settings, b.Settings)
+}
+
+func (e *Entry) origin() resolver.Origin {
+	return resolver.Origin{
+		ID: e.ID, Zone: e.Type.Zone, Cluster: e.Common.Cluster, MergeNamespace: e.Common.MergeNamespace,
+		ServerName: e.Common.SNI, Proxy: e.Common.ProxyName, Reach: e.Plan.Reach,
+	}
+}
+
+// open adds the entry to the catalog, with its saved state if that is its own.
+func (m *mirror) open() {
+	origin := m.entry.origin()
+	m.target, m.services = m.entry.Plan.Target, map[string]*tracked{}
+	saved, found := m.owner.store.Restore(m.entry.ID)
+	if found && m.entry.Invalid != nil {
+		origin, m.target = saved.Origin, saved.Target
+	}
+	m.source = m.owner.catalog.AddSource(origin)
+	if !found || saved.Target != m.target {
+		// Also clears the part of a view that a crash left unconfirmed.
+		m.owner.store.Forget(m.entry.ID)
+		return
+	}
+	m.health.loaded, m.health.lastSuccess = true, saved.LastSuccess
+	m.markStale(saved.LastSuccess)
+	for _, service := range saved.Services {
+		if m.filter.wants(service.Name) {
+			t := &tracked{key: service.Key}
+			m.services[t.key] = t
+			m.list(t, service)
+		} else {
+			m.owner.store.Save(m.entry.ID, &resolver.Service{Key: service.Key})
+		}
+	}
+	m.saved = true
+}
+
+// carryOver keeps the old view serving under an edited entry until the new
+// source has loaded. What the edit alone decides, names and filters, applies now.
+func (m *mirror) carryOver() {
+	moved := m.target != m.entry.Plan.Target
+	if moved {
+		m.target, m.saved = m.entry.Plan.Target, false
+		m.owner.store.Forget(m.entry.ID)
+	}
+	old := m.source
+	if origin := m.entry.origin(); !reflect.DeepEqual(origin, old.Origin) {
+		m.source = m.owner.catalog.AddSource(origin)
+		m.source.SetFreshness(old.Freshness())
+		defer old.Close()
+	}
+	m.source.SetLoading(true)
+	for _, t := range m.services {
+		if moved {
+			t.superseded = true
+		}
+		if m.filter.wants(t.record.Name) {
+			m.publish(t, t.record.Service)
+		} else {
+			m.drop(t)
+		}
+	}
+	if m.source.Freshness() >= resolver.Stale {
+		m.markStale(m.health.staleSince)
+	}
+}
+
+// halt ends the watch loop without waiting for it; its sink goes dead.
+func (m *mirror) halt() {
+	if m.stop != nil {
+		m.stop()
+	}
+	m.stop, m.session = nil, nil
+	m.health.setHealthy(false)
+}
+
+func (m *mirror) close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.halt()
+	stopTimer(&m.health.expiry)
+	m.holds.stop()
+	m.hosts.stop()
+	m.holds, m.hosts = nil, nil
+}
+
+func (m *mirror) remove() {
+	m.close()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.source.Close()
+}
+
+// confirmIfPolling records that a source which could fail is still live.
+func (m *mirror) confirmIfPolling() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.health.healthy && m.stop != nil {
+		m.confirm()
+	}
+}
+
+// confirm tells the store that the view is whole and live, saving it if need be.
+func (m *mirror) confirm() {
+	if !m.saved {
+		for _, t := range m.services {
+			m.owner.store.Save(m.entry.ID, &t.record.Service)
+		}
+		m.saved = true
+	}
+	m.owner.store.Confirm(m.entry.ID, Header{Target: m.target, Origin: m.source.Origin, LastSuccess: time.Now()})
+}
+
+// after runs f under the mirror's lock, unless the timer in slot is stopped or replaced first.
+func (m *mirror) after(slot **time.Timer, delay time.Duration, f func()) {
+	stopTimer(slot)
+	var timer *time.Timer
+	timer = time.AfterFunc(delay, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if *slot == timer {
+			*slot = nil
+			f()
+		}
+	})
+	*slot = timer
+}
+
+func stopTimer(slot **time.Timer) {
+	if *slot != nil {
+		(*slot).Stop()
+		*slot = nil
+	}
+}

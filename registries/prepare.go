@@ -1,0 +1,148 @@
+package registries
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"waypost/internal/secret"
+	"waypost/resolver"
+)
+
+const (
+	maxHostBytes = 253
+	// maxWeight keeps sums of weights finite; no registry's own range comes near it.
+	maxWeight = 1e9
+)
+
+// hostNamePattern wants a letter in the last label, so that 10.0.0.300 is a bad address and no name.
+var hostNamePattern = regexp.MustCompile(`^(\w[\w-]{0,62}\.)*([0-9_][\w-]*)?[A-Za-z][\w-]*\.?$`)
+
+// ParseHost reads an instance's or a server's host. It gives the address of an
+// IP literal, the zero address for a host name, and false for anything else.
+func ParseHost(host string) (addr netip.Addr, ok bool) {
+	if addr, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(host, "["), "]")); err == nil {
+		return addr.Unmap(), reachable(addr.Unmap())
+	}
+	return netip.Addr{}, len(host) <= maxHostBytes && hostNamePattern.MatchString(host)
+}
+
+// reachable reports whether a client could be sent to the address.
+func reachable(addr netip.Addr) bool {
+	return !addr.IsUnspecified() && !addr.IsMulticast() && addr.Zone() == ""
+}
+
+// preparer turns what a source reports into what the catalog takes. Neighbours
+// mostly have equal ports and metadata, so it shares the last ones.
+type preparer struct {
+	protocol resolver.Protocol
+	// refusal names a limit that some instance was past.
+	refusal string
+
+	rawMeta, meta resolver.Metadata
+	metaProtocol  resolver.Protocol
+	ports, spare  []resolver.Port
+}
+
+func newPreparer(entryProtocol string) *preparer {
+	return &preparer{protocol: cmp.Or(resolver.ParseProtocol(entryProtocol), resolver.HTTP)}
+}
+
+func (p *preparer) instances(reported []resolver.Instance) []resolver.Instance {
+	prepared := slices.Clone(reported)
+	for i := range prepared {
+		p.instance(&prepared[i])
+	}
+	return prepared
+}
+
+func (p *preparer) instance(instance *resolver.Instance) {
+	if instance.Meta.Size() > maxMetadataBytes || len(instance.Ports) > maxPorts {
+		p.refusal = fmt.Sprintf("instance %.80q is skipped: it is past the limit of %d bytes of metadata or %d ports",
+			instance.Host, maxMetadataBytes, maxPorts)
+		instance.Meta, instance.Ports, instance.Status = resolver.Metadata{}, nil, resolver.Malformed
+	}
+	if instance.Meta != p.rawMeta {
+		p.rawMeta, p.meta = instance.Meta, hideSecrets(instance.Meta)
+		p.metaProtocol = resolver.ParseProtocol(p.meta.Get(resolver.KeyProtocol))
+	}
+	instance.Meta = p.meta
+	goodHost, goodPorts := prepareHost(instance), p.preparePorts(instance)
+	if weight := float64(instance.Weight); math.IsNaN(weight) || weight < 0 {
+		instance.Weight = 0
+	}
+	instance.Weight = min(instance.Weight, maxWeight)
+	switch {
+	case instance.Status == resolver.Malformed:
+	case !goodHost:
+		instance.Status = resolver.BadAddress
+	case !goodPorts:
+		instance.Status = resolver.BadPort
+	case instance.Status == resolver.Up && instance.Weight == 0:
+		instance.Status = resolver.ZeroWeight
+	}
+}
+
+func prepareHost(instance *resolver.Instance) bool {
+	if instance.Host == "" {
+		instance.Addr = instance.Addr.Unmap()
+		return instance.Addr.IsValid() && reachable(instance.Addr)
+	}
+	host := strings.TrimSpace(instance.Host)
+	addr, ok := ParseHost(host)
+	switch {
+	case !ok:
+		host = secret.Scrub(host)
+		instance.Host, instance.Addr = strings.Clone(host[:min(len(host), maxHostBytes)]), netip.Addr{}
+	case addr.IsValid():
+		instance.Host, instance.Addr = "", addr
+	default:
+		instance.Host, instance.Addr = strings.Clone(strings.ToLower(host)), netip.Addr{}
+	}
+	return ok
+}
+
+// preparePorts drops ports that are out of range, unless that would leave none.
+func (p *preparer) preparePorts(instance *resolver.Instance) bool {
+	if len(instance.Ports) == 0 {
+		instance.Ports = nil
+		return true
+	}
+	good := slices.ContainsFunc(instance.Ports, resolver.Port.Valid)
+	p.spare = p.spare[:0]
+	for _, port := range instance.Ports {
+		if port.Protocol = cmp.Or(port.Protocol, p.metaProtocol, p.protocol); port.Valid() || !good {
+			p.spare = append(p.spare, port)
+		}
+	}
+	if resolver.OrderPorts(p.spare); !slices.Equal(p.spare, p.ports) {
+		p.ports = slices.Clone(p.spare)
+	}
+	instance.Ports = p.ports
+	return good
+}
+
+func hideSecrets(meta resolver.Metadata) resolver.Metadata {
+	for key, value := range meta.All() {
+		if hide(key, value) == value {
+			continue
+		}
+		pairs := meta.Pairs()
+		for i, pair := range pairs {
+			pairs[i].Value = hide(pair.Key, pair.Value)
+		}
+		return resolver.NewMetadata(nil, pairs...)
+	}
+	return meta
+}
+
+func hide(key, value string) string {
+	if secret.IsKey(key) {
+		return secret.Hidden
+	}
+	return secret.Scrub(value)
+}

@@ -1,0 +1,163 @@
+package registries
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"waypost/internal/field"
+	"waypost/internal/secret"
+	"waypost/resolver"
+)
+
+// Server is one item of an entry's domain.
+type Server struct {
+	// Scheme is https with tls or an https URL, and otherwise http.
+	Scheme, Host string
+	Port         uint16
+	// Path has no trailing slash.
+	Path     string
+	Username string
+	Password secret.Value
+}
+
+// Address is host:port.
+func (s Server) Address() string { return net.JoinHostPort(s.Host, strconv.Itoa(int(s.Port))) }
+
+// URL is the server's base URL, without credentials.
+func (s Server) URL() string { return s.Scheme + "://" + s.Address() + s.Path }
+
+// Servers is the equivalent servers of one registry.
+type Servers struct {
+	list []Server
+	next int
+}
+
+// NewServers returns servers that are tried in the given order.
+func NewServers(list []Server) *Servers { return &Servers{list: list} }
+
+// Servers reads domain: a comma list of host, host:port or URL. An item with no
+// port has the entry's, else that of its URL scheme, else defaultPort.
+func (c *Common) Servers(defaultPort uint16) (*Servers, error) {
+	list := make([]Server, 0, strings.Count(c.Domain.Reveal(), ",")+1)
+	for item := range strings.SplitSeq(c.Domain.Reveal(), ",") {
+		if item = strings.TrimSpace(item); item == "" {
+			continue
+		}
+		server, err := c.parseServer(item, defaultPort)
+		if err != nil {
+			return nil, field.Errorf("domain", "%q: %v", secret.Scrub(item), err)
+		}
+		list = append(list, server)
+	}
+	if len(list) == 0 {
+		return nil, field.Errorf("domain", "no address is given")
+	}
+	return NewServers(list), nil
+}
+
+func (c *Common) parseServer(item string, defaultPort uint16) (Server, error) {
+	// The usual item of a long static list needs no URL parser.
+	if at, err := netip.ParseAddrPort(item); err == nil && at.Addr().Is4() && at.Port() != 0 && reachable(at.Addr()) && c.TLS == nil {
+		return Server{Scheme: "http", Host: item[:strings.IndexByte(item, ':')], Port: at.Port()}, nil
+	}
+	if addr, err := netip.ParseAddr(item); err == nil && addr.Is6() {
+		item = "[" + item + "]"
+	}
+	if !strings.Contains(item, "://") {
+		item = "//" + item
+	}
+	parsed, err := url.Parse(item)
+	if err != nil {
+		// The parser's own words may quote part of a password.
+		return Server{}, errors.New("not a host, host:port or URL; a port must be a number")
+	}
+	password, _ := parsed.User.Password()
+	server := Server{
+		Scheme: "http", Host: parsed.Hostname(), Port: c.Port, Path: strings.TrimRight(parsed.Path, "/"),
+		Username: parsed.User.Username(), Password: secret.Value(password),
+	}
+	if _, ok := ParseHost(server.Host); !ok {
+		return Server{}, errors.New("not a usable IP address or a host name")
+	}
+	if parsed.Scheme == "https" || c.TLS != nil {
+		server.Scheme = "https"
+	}
+	switch port, err := strconv.ParseUint(parsed.Port(), 10, 16); {
+	case parsed.Port() != "" && (err != nil || port == 0):
+		return Server{}, errors.New("the port must be from 1 to 65535")
+	case parsed.Port() != "":
+		server.Port = uint16(port)
+	case server.Port != 0:
+	case parsed.Scheme == "https":
+		server.Port = 443
+	case parsed.Scheme == "http":
+		server.Port = 80
+	default:
+		server.Port = defaultPort
+	}
+	return server, nil
+}
+
+// All lists the servers as configured.
+func (s *Servers) All() []Server { return s.list }
+
+// String lists the servers in an order that does not depend on the config's.
+func (s *Servers) String() string {
+	items := make([]string, len(s.list))
+	for i, server := range s.list {
+		items[i] = server.Address() + server.Path
+	}
+	slices.Sort(items)
+	return strings.Join(items, ",")
+}
+
+// Try watches each server in turn until one has synced, and returns when that
+// one fails. The next call starts at the server after it.
+func (s *Servers) Try(ctx context.Context, sink Sink, watch func(context.Context, Server, Sink) error) error {
+	var failures []error
+	for range s.list {
+		server := s.list[s.next]
+		s.next = (s.next + 1) % len(s.list)
+		attempt := &attempt{Sink: sink}
+		err := watch(ctx, server, attempt)
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		if err = fmt.Errorf("%s: %w", server.Address(), err); attempt.synced.Load() {
+			return err
+		}
+		failures = append(failures, err)
+		attempt.restart()
+	}
+	return errors.Join(failures...)
+}
+
+// attempt notices whether one server got as far as a whole view.
+type attempt struct {
+	Sink
+	synced atomic.Bool
+}
+
+func (a *attempt) Synced() {
+	a.synced.Store(true)
+	a.Sink.Synced()
+}
+
+func (a *attempt) Replace(services []resolver.Service) {
+	a.synced.Store(true)
+	a.Sink.Replace(services)
+}
+
+func (a *attempt) restart() {
+	if sink, ok := a.Sink.(interface{ restart() }); ok {
+		sink.restart()
+	}
+}
