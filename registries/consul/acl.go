@@ -1,0 +1,48 @@
+package consul
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Consul answers 200 and leaves out what a token may not read. These rules tell
+// that from a removal.
+
+// ownService is listed by every Consul server, in the default namespace.
+const ownService = "consul"
+
+var (
+	errNoServices = errors.New(`no service is visible, not even "consul": the ACL token is missing or lacks service:read, or Consul is still starting`)
+	errNoNodes    = errors.New("no node is visible: the ACL token is missing or lacks node:read, or Consul is still starting")
+	errHidden     = errors.New("its instances are hidden: the ACL token lacks service:read on it or node:read on its nodes")
+)
+
+// refusal returns an error if the list is short because ACLs refuse us.
+// Before the first list, previous is the zero value.
+func (l *serviceList) refusal(previous *serviceList, namespaced bool) error {
+	if len(l.tags) > 0 {
+		return nil
+	}
+	_, sawOwn := previous.tags[ownService]
+	first := previous.index == 0
+	// A namespace may well be empty, and a token that reads only some services
+	// may see the last of them go.
+	if sawOwn || first && (!namespaced || l.filtered) || len(previous.tags) > 0 && l.hides(previous) {
+		return errNoServices
+	}
+	return nil
+}
+
+// hides reports whether what has left the list since previous is only hidden.
+// A removal moves the index; an edit to a policy does not.
+func (l *serviceList) hides(previous *serviceList) bool { return l.index == previous.index }
+
+func (l *nodeList) refusal(previous *nodeList) error {
+	switch {
+	case l.count == 0:
+		return errNoNodes
+	case l.count < previous.count && l.index == previous.index:
+		return fmt.Errorf("the ACL token lost node:read on %d nodes", previous.count-l.count)
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package consul
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// fake is a Consul catalog in which each instance has a node and a check of its own.
+type fake struct {
+	mu      sync.Mutex
+	changed chan struct{} // closed at the next write
+	entries map[string]wireEntry
+	index   uint64
+	// The indexes of the three tables, which move apart as in Consul.
+	services, nodes, checks uint64
+	requests                map[string]int
+	// intercept may answer a request in the fake's place.
+	intercept func(http.ResponseWriter, *http.Request) bool
+	// hidden is a service that ACLs leave out, and say so.
+	hidden string
+}
+
+func newFake() *fake {
+	f := &fake{changed: make(chan struct{}), requests: map[string]int{}}
+	f.wipe()
+	return f
+}
+
+func (f *fake) write(edit func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.index++
+	edit()
+	close(f.changed)
+	f.changed = make(chan struct{})
+}
+
+func (f *fake) wipe() {
+	f.write(func() { f.entries, f.index = map[string]wireEntry{}, 0 })
+	f.register(ownService, "server", "127.0.0.1", 8300, passing)
+}
+
+func (f *fake) register(service, id, address string, port int, status string, tags ...string) {
+	f.write(func() {
+		old, existed := f.entries[id]
+		entry := wireEntry{
+			Node:    wireNode{Node: "node-" + id, Address: "127.0.0.1", Datacenter: "dc1"},
+			Service: wireService{wireRevision: wireRevision{id, service, old.Service.ModifyIndex}, Address: address, Port: port, Tags: tags},
+			Checks:  []wireCheck{{"node-" + id, "service:" + id, status, id, service}},
+		}
+		if !existed || old.Service.Address != address || old.Service.Port != port || !slices.Equal(old.Service.Tags, tags) {
+			entry.Service.ModifyIndex, f.services = f.index, f.index
+		}
+		if !existed {
+			f.nodes = f.index
+		}
+		f.entries[id], f.checks = entry, f.index
+	})
+}
+
+func (f *fake) deregister(id string) {
+	f.write(func() {
+		delete(f.entries, id)
+		f.services, f.nodes, f.checks = f.index, f.index, f.index
+	})
+}
+
+func (f *fake) setIntercept(intercept func(http.ResponseWriter, *http.Request) bool) {
+	f.write(func() { f.intercept = intercept })
+}
+
+// count returns how many requests had a path with this prefix.
+func (f *fake) count(prefix string) (n int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for path, count := range f.requests {
+		if strings.HasPrefix(path, prefix) {
+			n += count
+		}
+	}
+	return n
+}
+
+func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	after, _ := strconv.ParseUint(r.FormValue("index"), 10, 64)
+	wait, _ := time.ParseDuration(r.FormValue("wait"))
+	timeout := time.After(wait)
+	f.mu.Lock()
+	intercept := f.intercept
+	f.mu.Unlock()
+	if intercept != nil && intercept(w, r) {
+		return
+	}
+	for expired := false; ; {
+		f.mu.Lock()
+		body, index := f.answer(r.URL.Path)
+		changed, filtered := f.changed, f.hidden != ""
+		f.mu.Unlock()
+		if index > after || expired {
+			f.mu.Lock()
+			f.requests[r.URL.Path]++
+			f.mu.Unlock()
+			w.Header().Set("X-Consul-Index", strconv.FormatUint(index, 10))
+			w.Header().Set("X-Consul-Results-Filtered-By-Acls", strconv.FormatBool(filtered))
+			_ = json.NewEncoder(w).Encode(body)
+			return
+		}
+		select {
+		case <-changed:
+		case <-timeout:
+			expired = true
+		case <-r.Context().Done():
+			return
+		}
+	}
+}
+
+func (f *fake) answer(path string) (body any, index uint64) {
+	names, rows := map[string][]string{}, []any{}
+	for entry := range maps.Values(f.entries) {
+		name := entry.Service.Service
+		switch {
+		case path == "/v1/catalog/nodes":
+			rows = append(rows, entry.Node)
+		case name == f.hidden:
+		case path == "/v1/catalog/services":
+			names[name] = append(names[name], entry.Service.Tags...)
+		case path == "/v1/health/state/any":
+			rows = append(rows, entry.Checks[0])
+		case path == "/v1/internal/ui/nodes":
+			rows = append(rows, map[string]any{"Node": entry.Node.Node, "Address": entry.Node.Address, "Services": []any{entry.Service}})
+		case strings.EqualFold(path, "/v1/health/service/"+name):
+			rows = append(rows, entry)
+		}
+	}
+	if path == "/v1/catalog/services" {
+		return names, f.services
+	}
+	return rows, cmp.Or(map[string]uint64{"/v1/catalog/nodes": f.nodes, "/v1/health/state/any": f.checks}[path], f.index)
+}

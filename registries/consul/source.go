@@ -1,0 +1,107 @@
+package consul
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"waypost/internal/secret"
+	"waypost/internal/tlsconfig"
+	"waypost/registries"
+)
+
+// The shortest average time between replies to a watch. Checks decide where
+// traffic goes, so theirs is the shorter.
+const (
+	checksPace  = 50 * time.Millisecond
+	catalogPace = 100 * time.Millisecond
+)
+
+type source struct {
+	settings Settings
+	servers  *registries.Servers
+	tls      *tlsconfig.Client
+	token    secret.Value
+	wait     time.Duration
+}
+
+func (s *source) Watch(ctx context.Context, sink registries.Sink) error {
+	return s.servers.Try(ctx, sink, s.watchServer)
+}
+
+func (s *source) watchServer(ctx context.Context, server registries.Server, sink registries.Sink) error {
+	c, err := s.connect(server)
+	if err != nil {
+		return err
+	}
+	defer c.http.Close()
+
+	// The indexes are taken before any service is read, so no change falls between.
+	services, err := c.listServices(ctx, 0)
+	if err != nil {
+		return err
+	}
+	nodes, err := c.listNodes(ctx, 0)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	m := newMirror(c, sink, group)
+	group.Go(func() error {
+		if err := cmp.Or(m.onServices(services), m.onNodes(nodes)); err != nil {
+			return err
+		}
+		located, err := c.locate(ctx, &nodes)
+		if err != nil {
+			return err
+		}
+		m.datacenter = located
+		group.Go(func() error { return follow(ctx, m, catalogPace, services.index, c.listServices, m.onServices) })
+		group.Go(func() error { return follow(ctx, m, catalogPace, nodes.index, c.listNodes, m.onNodes) })
+		group.Go(func() error { return follow(ctx, m, checksPace, 0, c.listFailing, m.onChecks) })
+		return m.run(ctx)
+	})
+	return group.Wait()
+}
+
+// locate names the entry's datacenter. It asks the nodes, since a token for
+// services and nodes may not read the agent's own configuration.
+func (c *client) locate(ctx context.Context, nodes *nodeList) (datacenter, error) {
+	name := c.settings.Datacenter
+	if name == "" {
+		if nodes.datacenter == "" {
+			return datacenter{}, errors.New("no node names its datacenter: set consulDatacenter")
+		}
+		return datacenter{name: nodes.datacenter, local: true}, nil
+	}
+	own, err := c.queryNodes(ctx, query{path: nodesPath, local: true})
+	return datacenter{name: name, local: own.datacenter == name}, err
+}
+
+// follow repeats a blocking query and has the mirror handle each reply.
+func follow[T interface{ position() uint64 }](
+	ctx context.Context, m *mirror, pace time.Duration, index uint64,
+	read func(context.Context, uint64) (T, error), handle func(T) error,
+) error {
+	const burst = 2
+	limiter := rate.NewLimiter(rate.Every(pace), burst)
+	for {
+		select {
+		case <-time.After(limiter.Reserve().Delay()):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		reply, err := read(ctx, index)
+		if err != nil {
+			return err
+		}
+		index = reply.position()
+		m.post(ctx, func() error { return handle(reply) })
+	}
+}
+
+func (s stamp) position() uint64 { return s.index }

@@ -1,0 +1,225 @@
+package consul
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"waypost/internal/secret"
+	"waypost/registries"
+	"waypost/resolver"
+)
+
+const (
+	patience, tick = time.Minute, 2 * time.Millisecond
+	orders         = "orders.dc1.consul"
+	servicePath    = "/v1/health/service/"
+	dumpPath       = "/v1/internal/ui/nodes"
+)
+
+// mirrored is a catalog that follows a fake.
+type mirrored struct {
+	*testing.T
+	catalog    *resolver.Catalog
+	reconciler *registries.Reconciler
+}
+
+func startMirror(t *testing.T, f *fake, settings Settings, common registries.Common) mirrored {
+	t.Parallel()
+	server := httptest.NewServer(f)
+	t.Cleanup(server.Close)
+	common.Domain = secret.URLs(server.URL)
+	plan, err := settings.Plan(&common)
+	require.NoError(t, err)
+	m := mirrored{T: t, catalog: resolver.NewCatalog(Type.Zone)}
+	m.reconciler = registries.NewReconciler(m.catalog, nil)
+	t.Cleanup(m.reconciler.Close)
+	m.reconciler.Apply([]registries.Entry{{ID: "consul/test", Type: Type, Common: common, Settings: &settings, Plan: plan}})
+	m.awaitStatus(func(s registries.Status) bool { return s.Ready })
+	return m
+}
+
+func (m mirrored) await(name string, want ...string) {
+	m.Helper()
+	require.EventuallyWithT(m, func(c *assert.CollectT) {
+		var got []string
+		for _, instance := range m.catalog.Lookup(name).Instances {
+			got = append(got, instance.Endpoint().String())
+		}
+		assert.Equal(c, want, got)
+	}, patience, tick)
+}
+
+func (m mirrored) awaitStatus(accept func(registries.Status) bool) {
+	m.Helper()
+	require.EventuallyWithT(m, func(c *assert.CollectT) {
+		status := m.reconciler.Statuses()[0]
+		assert.True(c, accept(status), "%+v", status)
+	}, patience, tick)
+}
+
+func (m mirrored) awaitNote(text string) {
+	m.Helper()
+	m.awaitStatus(func(s registries.Status) bool { return s.Healthy && strings.Contains(fmt.Sprint(s.Notes), text) })
+}
+
+// crowdedFake has orders, and too many other services to sweep.
+func crowdedFake() *fake {
+	f := newFake()
+	f.register("orders", "1", "192.0.2.1", 80, passing)
+	for i := range 3 * fewServices {
+		f.register(fmt.Sprint("filler-", i), fmt.Sprint("filler-", i), "192.0.2.200", 80, passing)
+	}
+	return f
+}
+
+func TestChangesAreTracedToTheirService(t *testing.T) {
+	f := crowdedFake()
+	m := startMirror(t, f, Settings{}, registries.Common{})
+	loaded := f.count(servicePath + "filler")
+	for range 3 {
+		f.register("orders", "1", "192.0.2.1", 80, "critical")
+		m.await(orders)
+		f.register("orders", "1", "192.0.2.1", 80, passing)
+		m.await(orders, "192.0.2.1:80")
+	}
+	require.Zero(t, f.count(dumpPath), "a flapping check must not refetch the catalog")
+
+	f.register("orders", "1", "192.0.2.1", 81, passing)
+	m.await(orders, "192.0.2.1:81")
+	require.LessOrEqual(t, f.count(servicePath+"filler")-loaded, readers)
+}
+
+func TestSweepsWithoutTheDump(t *testing.T) {
+	f := crowdedFake()
+	f.setIntercept(func(w http.ResponseWriter, r *http.Request) bool {
+		return refuseIf(r.URL.Path == dumpPath, w, http.StatusNotFound)
+	})
+	m := startMirror(t, f, Settings{}, registries.Common{})
+	f.register("orders", "1", "192.0.2.1", 81, passing)
+	m.await(orders, "192.0.2.1:81")
+	m.awaitNote("node dump failed")
+}
+
+func refuseIf(refuse bool, w http.ResponseWriter, code int) bool {
+	if refuse {
+		w.WriteHeader(code)
+	}
+	return refuse
+}
+
+func TestRateLimitDoesNotEndTheConnection(t *testing.T) {
+	f := crowdedFake()
+	var reads atomic.Int32
+	f.setIntercept(func(w http.ResponseWriter, r *http.Request) bool {
+		return refuseIf(strings.HasPrefix(r.URL.Path, servicePath) && reads.Add(1) == 20, w, http.StatusTooManyRequests)
+	})
+	m := startMirror(t, f, Settings{}, registries.Common{})
+	require.Zero(t, m.reconciler.Statuses()[0].Failures)
+}
+
+// The watch of checks sees the same before and after, so only a comparison with what was read can mend it.
+func TestCheckThatFlipsBackAroundARead(t *testing.T) {
+	f := newFake()
+	f.register("orders", "1", "192.0.2.1", 80, "critical")
+	release := make(chan struct{})
+	f.setIntercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path == "/v1/health/state/any" && r.FormValue("index") != "" {
+			select {
+			case <-release:
+			case <-r.Context().Done():
+			}
+		}
+		return false
+	})
+	m := startMirror(t, f, Settings{}, registries.Common{})
+	f.register("orders", "1", "192.0.2.1", 81, passing)
+	m.await(orders, "192.0.2.1:81")
+	f.register("orders", "1", "192.0.2.1", 81, "critical")
+	close(release)
+	m.await(orders)
+}
+
+func TestFiltersApplyBeforeReading(t *testing.T) {
+	f := newFake()
+	f.register("orders", "1", "192.0.2.1", 80, passing, "Edge")
+	f.register("orders", "2", "192.0.2.2", 80, passing)
+	f.register("untagged", "3", "192.0.2.3", 80, passing)
+	f.register("unwanted", "4", "192.0.2.4", 80, passing, "edge")
+	m := startMirror(t, f, Settings{ServiceTag: "edge"}, registries.Common{Exclude: []string{"unwanted"}})
+	m.await(orders, "192.0.2.1:80", "192.0.2.2:80")
+	m.await("edge.orders.service.consul", "192.0.2.1:80")
+	f.register("orders", "1", "192.0.2.1", 80, passing)
+	m.await(orders)
+	require.Zero(t, f.count(servicePath+"un"))
+}
+
+func TestServiceFilteredByACLsIsKept(t *testing.T) {
+	f := crowdedFake()
+	m := startMirror(t, f, Settings{}, registries.Common{})
+	f.write(func() { f.hidden, f.services = "orders", f.index })
+	m.awaitNote("hidden")
+	m.await(orders, "192.0.2.1:80")
+}
+
+func TestLostDataBehindAnOpenConnection(t *testing.T) {
+	f := crowdedFake()
+	m := startMirror(t, f, Settings{}, registries.Common{RefreshInterval: 100 * time.Millisecond})
+	f.wipe()
+	m.awaitStatus(func(s registries.Status) bool { return s.Held > 0 && s.Failures > 0 })
+	m.await(orders, "192.0.2.1:80")
+}
+
+func TestRequestsCarryTheScope(t *testing.T) {
+	f := crowdedFake()
+	f.setIntercept(func(w http.ResponseWriter, r *http.Request) bool {
+		scoped := r.URL.Path == "/v1/catalog/nodes" || r.FormValue("ns") == "shop" && r.FormValue("dc") == "dc2"
+		return refuseIf(!scoped || r.Header.Get("X-Consul-Token") != "sesame", w, http.StatusForbidden)
+	})
+	m := startMirror(t, f, Settings{Datacenter: "dc2", Namespace: "shop"},
+		registries.Common{Secret: map[string]secret.Value{tokenKey: "sesame\n"}})
+	m.await("orders.service.dc2.consul", "192.0.2.1:80")
+	m.await("orders.service.consul")
+}
+
+func TestEmptyLists(t *testing.T) {
+	list := func(index uint64, names ...string) serviceList {
+		l := serviceList{stamp{index: index}, map[string][]string{}}
+		for _, name := range names {
+			l.tags[name] = nil
+		}
+		return l
+	}
+	for name, c := range map[string]struct {
+		previous            serviceList
+		namespaced, refused bool
+	}{
+		"at the start":                 {refused: true},
+		"an empty namespace":           {namespaced: true},
+		"Consul's own service is gone": {previous: list(1, ownService), refused: true},
+		"the index did not move":       {previous: list(2, "orders"), refused: true},
+		"a narrow token's last":        {previous: list(1, "orders")},
+		"still empty":                  {previous: list(2)},
+	} {
+		empty := list(2)
+		require.Equal(t, c.refused, empty.refusal(&c.previous, c.namespaced) != nil, name)
+	}
+}
+
+func TestInvalidSettings(t *testing.T) {
+	common := registries.Common{Domain: "127.0.0.1"}
+	_, err := (&Settings{Datacenter: "dc1,dc2"}).Plan(&common)
+	require.ErrorContains(t, err, "consulDatacenter")
+	_, err = (&Settings{Namespace: "*"}).Plan(&common)
+	require.ErrorContains(t, err, "consulNamespace")
+	common.AuthSecretName = "acl"
+	_, err = new(Settings).Plan(&common)
+	require.ErrorContains(t, err, "has no consulToken")
+}

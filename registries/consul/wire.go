@@ -1,0 +1,100 @@
+package consul
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"io"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// The parts of Consul's replies that Waypost reads.
+type (
+	wireNode struct {
+		Node, Address, Datacenter string
+		ModifyIndex               uint64
+		Locality                  wireLocality
+	}
+	wireService struct {
+		wireRevision
+		Kind, Address string
+		Port          int
+		Ports         []wirePort
+		Tags          []string
+		Meta          map[string]string
+		Weights       struct{ Passing, Warning int }
+		Locality      wireLocality
+	}
+	// wireRevision identifies one version of one registration on a node.
+	wireRevision struct {
+		ID, Service string
+		ModifyIndex uint64
+	}
+	wirePort struct {
+		Name    string
+		Port    int
+		Default bool
+	}
+	wireLocality struct{ Zone string }
+	wireCheck    struct{ Node, CheckID, Status, ServiceID, ServiceName string }
+	wireEntry    struct {
+		Node    wireNode
+		Service wireService
+		Checks  []wireCheck
+	}
+)
+
+var (
+	lenient  = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	errShape = errors.New("the reply has the wrong shape")
+)
+
+// decodeEach passes on the items of a JSON array one at a time, so that a large
+// reply is never held whole. An item that visit rejects has the wrong shape.
+func decodeEach[T any](body io.Reader, visit func(*T) bool) error {
+	decoder := jsontext.NewDecoder(body, lenient)
+	start, err := decoder.ReadToken()
+	if err != nil {
+		return fmt.Errorf("decode the reply: %w", err)
+	}
+	if start.Kind() != '[' {
+		return fmt.Errorf("%w: not a list", errShape)
+	}
+	var item, zero T
+	for decoder.PeekKind() != ']' {
+		item = zero
+		if err := json.UnmarshalDecode(decoder, &item); err != nil {
+			return fmt.Errorf("decode the reply: %w", err)
+		}
+		if !visit(&item) {
+			return fmt.Errorf("%w: an item lacks its name", errShape)
+		}
+	}
+	if _, err := decoder.ReadToken(); err != nil {
+		return fmt.Errorf("decode the reply: %w", err)
+	}
+	// Reading to the end also lets the connection be used again.
+	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
+		return fmt.Errorf("decode the reply: %w", cmp.Or(err, errShape))
+	}
+	return nil
+}
+
+// digest stands for a set: it is the sum of its members' hashes, so their order does not matter.
+type digest uint64
+
+var seed = maphash.MakeSeed()
+
+func digestOf[T comparable](member T) digest { return digest(maphash.Comparable(seed, member)) }
+
+func (c *wireCheck) digest() digest { return digestOf([3]string{c.Node, c.CheckID, c.Status}) }
+
+func (r *wireRevision) digest(node, nodeAddress string) digest {
+	return digestOf(struct {
+		id, node, nodeAddress string
+		index                 uint64
+	}{r.ID, node, nodeAddress, r.ModifyIndex})
+}

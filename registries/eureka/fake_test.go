@@ -1,0 +1,117 @@
+package eureka
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// record is a registration in the fake.
+type record struct {
+	app, id, address string
+	port             int
+	status, action   string
+	updated          int
+}
+
+// fake is a Eureka server whose deltas never expire.
+type fake struct {
+	mu               sync.Mutex
+	registry, recent map[string]record
+	clock            int
+	requests         map[string]int
+	// intercept may answer a request in the fake's place.
+	intercept func(http.ResponseWriter, *http.Request) bool
+}
+
+func newFake() *fake {
+	f := &fake{requests: map[string]int{}}
+	f.wipe()
+	return f
+}
+
+func (f *fake) write(edit func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.clock++
+	edit()
+}
+
+func (f *fake) wipe() {
+	f.write(func() { f.registry, f.recent, f.clock = map[string]record{}, map[string]record{}, 0 })
+}
+
+func (f *fake) register(app, id, address string, port int, status string) {
+	f.write(func() {
+		f.registry[id] = record{strings.ToUpper(app), id, address, port, status, "ADDED", f.clock}
+		f.recent[id] = f.registry[id]
+	})
+}
+
+func (f *fake) deregister(id string) {
+	f.write(func() {
+		r := f.registry[id]
+		r.action, r.updated = "DELETED", f.clock
+		f.recent[id] = r
+		delete(f.registry, id)
+	})
+}
+
+// lose removes an instance as if the delta that said so had been missed.
+func (f *fake) lose(id string) {
+	f.write(func() {
+		delete(f.registry, id)
+		delete(f.recent, id)
+	})
+}
+
+func (f *fake) setIntercept(intercept func(http.ResponseWriter, *http.Request) bool) {
+	f.write(func() { f.intercept = intercept })
+}
+
+func (f *fake) count(path string) int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.requests[path]
+}
+
+func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	f.mu.Lock()
+	f.requests[r.URL.Path]++
+	body, intercept := f.answer(strings.HasSuffix(r.URL.Path, "/delta")), f.intercept
+	f.mu.Unlock()
+	if intercept == nil || !intercept(w, r) {
+		_ = json.NewEncoder(w).Encode(body)
+	}
+}
+
+func (f *fake) answer(delta bool) any {
+	type object = map[string]any
+	counts, hash := map[string]int{}, ""
+	for _, r := range f.registry {
+		counts[r.status]++
+	}
+	for _, status := range slices.Sorted(maps.Keys(counts)) {
+		hash += fmt.Sprintf("%s_%d_", status, counts[status])
+	}
+	records := f.registry
+	if delta {
+		records = f.recent
+	}
+	instances := map[string][]object{}
+	for _, r := range records {
+		instances[r.app] = append(instances[r.app], object{
+			"instanceId": r.id, "hostName": r.address, "ipAddr": r.address, "status": r.status, "actionType": r.action,
+			"port": object{"$": r.port, "@enabled": "true"}, "lastUpdatedTimestamp": fmt.Sprint(r.updated),
+		})
+	}
+	applications := []object{}
+	for name, list := range instances {
+		applications = append(applications, object{"name": name, "instance": list})
+	}
+	return object{"applications": object{"versions__delta": fmt.Sprint(f.clock), "apps__hashcode": hash, "application": applications}}
+}

@@ -1,0 +1,159 @@
+package eureka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"waypost/internal/secret"
+	"waypost/internal/tlsconfig"
+	"waypost/registries"
+	"waypost/resolver"
+)
+
+const (
+	// maxGap is how far back a delta is sure to reach: the server's 180 s less its cache's 30 s.
+	maxGap     = 150 * time.Second
+	deltaTopic = "delta"
+)
+
+var errLostData = errors.New("instances vanished without being deleted: Eureka has restarted and lost its data")
+
+type source struct {
+	servers        *registries.Servers
+	tls            *tlsconfig.Client
+	username       string
+	password       secret.Value
+	interval       time.Duration
+	fullInterval   time.Duration
+	preferHostName bool
+}
+
+// Watch stays with one peer, since each has its own deltas.
+func (s *source) Watch(ctx context.Context, sink registries.Sink) error {
+	return s.servers.Try(ctx, sink, func(ctx context.Context, server registries.Server, sink registries.Sink) error {
+		client, err := registries.NewHTTPClient(s.tls)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		if server.Path == "" {
+			server.Path = defaultPath
+		}
+		if server.Username == "" {
+			server.Username, server.Password = s.username, s.password
+		}
+		m := &mirror{source: s, client: client, server: server, sink: sink}
+		return registries.Poll(ctx, s.interval, m.poll)
+	})
+}
+
+// mirror follows one peer.
+type mirror struct {
+	*source
+	client *registries.HTTPClient
+	server registries.Server
+	sink   registries.Sink
+
+	apps               apps // nil before the first fetch
+	version            int64
+	lastFull, lastPoll time.Time
+}
+
+func (m *mirror) poll(ctx context.Context) error {
+	// The wall clock, because the monotonic one stops while a machine sleeps.
+	now := time.Now().Round(0)
+	gap := now.Sub(m.lastPoll)
+	m.lastPoll = now
+	var next apps
+	var err error
+	if m.apps == nil || gap > maxGap {
+		next, err = m.fetchAll(ctx)
+	} else {
+		next, err = m.catchUp(ctx)
+	}
+	if err == nil {
+		m.publish(next)
+	}
+	return err
+}
+
+// catchUp applies a delta, and fetches everything if the hash disagrees or it is time to.
+func (m *mirror) catchUp(ctx context.Context) (apps, error) {
+	delta, err := m.fetch(ctx, "/apps/delta", nil)
+	if refusal, ok := errors.AsType[*registries.StatusError](err); ok &&
+		(refusal.Code == http.StatusForbidden || refusal.Code == http.StatusNotFound) {
+		m.sink.Note(deltaTopic, "the server gives no deltas, so each poll fetches the whole registry")
+		return m.fetchAll(ctx)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("fetch the delta: %w", err)
+	}
+	m.sink.Note(deltaTopic, "")
+	restarted := delta.version < m.version
+	m.version = delta.version
+	expected := m.apps.with(delta.apps)
+	agreed := expected.hash() == delta.hash
+	if agreed && !restarted && time.Since(m.lastFull) < m.fullInterval {
+		return expected, nil
+	}
+	actual, err := m.fetchAll(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Behind a load balancer, a restart need not fail a single request.
+	if shared, missing := expected.overlap(actual); missing > 0 && (restarted || shared == 0 && !agreed) {
+		return nil, errLostData
+	}
+	return actual, nil
+}
+
+func (m *mirror) fetchAll(ctx context.Context) (apps, error) {
+	m.lastFull = time.Now()
+	full, err := m.fetch(ctx, "/apps", m.apps)
+	if err == nil && len(full.apps) == 0 && full.hash != "" {
+		err = fmt.Errorf("%w: it lists no instance, but its hash is %.80q", errShape, full.hash)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("fetch the registry: %w", err)
+	}
+	return full.apps, nil
+}
+
+func (m *mirror) fetch(ctx context.Context, path string, known apps) (reply, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, m.server.URL()+path, nil)
+	if err != nil {
+		return reply{}, err
+	}
+	request.Header.Set("Accept", "application/json")
+	if m.server.Username != "" {
+		request.SetBasicAuth(m.server.Username, m.server.Password.Reveal())
+	}
+	p := parser{preferHostName: m.preferHostName, known: known}
+	err = m.client.Fetch(request, func(response *http.Response) error { return p.parse(response.Body) })
+	return p.reply, err
+}
+
+func (m *mirror) publish(next apps) {
+	first := m.apps == nil
+	changed, gone := next.changedSince(m.apps)
+	m.apps = next
+	for _, name := range changed {
+		m.sink.Put(next.service(name))
+	}
+	if len(gone) > 0 {
+		// In one call, so that a mass removal is seen as one.
+		removals := make([]resolver.Service, len(gone))
+		for i, name := range gone {
+			removals[i].Key = name
+		}
+		m.sink.Put(removals...)
+	}
+	if first {
+		m.sink.Synced()
+	} else {
+		m.sink.Alive()
+	}
+}

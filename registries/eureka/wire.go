@@ -1,0 +1,189 @@
+package eureka
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"waypost/registries"
+)
+
+var (
+	lenient  = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	errShape = errors.New("the reply has the wrong shape")
+)
+
+// The parts of Eureka's JSON that Waypost reads.
+type (
+	wireInstance struct {
+		InstanceID  string            `json:"instanceId"`
+		HostName    string            `json:"hostName"`
+		IPAddr      string            `json:"ipAddr"`
+		Status      string            `json:"status"`
+		ActionType  string            `json:"actionType"`
+		Port        wirePort          `json:"port"`
+		SecurePort  wirePort          `json:"securePort"`
+		Metadata    map[string]scalar `json:"metadata"`
+		LastUpdated scalar            `json:"lastUpdatedTimestamp"`
+		DataCenter  struct {
+			Metadata struct {
+				InstanceID string `json:"instance-id"`
+				Zone       string `json:"availability-zone"`
+			} `json:"metadata"`
+		} `json:"dataCenterInfo"`
+	}
+	wirePort struct {
+		Number  scalar `json:"$"`
+		Enabled scalar `json:"@enabled"`
+	}
+)
+
+// scalar is any value as text: versions of Eureka differ in what they quote.
+type scalar string
+
+func (s *scalar) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if kind := decoder.PeekKind(); kind == '"' || kind == 'n' {
+		return json.UnmarshalDecode(decoder, (*string)(s))
+	}
+	value, err := decoder.ReadValue()
+	*s = scalar(value)
+	return err
+}
+
+// integer is 0 for anything but a whole number.
+func (s scalar) integer() int64 {
+	n, _ := strconv.ParseInt(string(s), 10, 64)
+	return n
+}
+
+// items is called for each item of a list while the decoder stands before it, so
+// that a large reply is never held whole. Old servers send a lone item bare.
+type items func(*jsontext.Decoder) error
+
+func (visit *items) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	switch decoder.PeekKind() {
+	case '{':
+		return (*visit)(decoder)
+	case 'n':
+		return decoder.SkipValue()
+	}
+	start, err := decoder.ReadToken()
+	if err != nil {
+		return err
+	}
+	if start.Kind() != '[' {
+		return fmt.Errorf("%w: not a list", errShape)
+	}
+	for decoder.PeekKind() != ']' {
+		if err := (*visit)(decoder); err != nil {
+			return err
+		}
+	}
+	_, err = decoder.ReadToken()
+	return err
+}
+
+// reply is a full fetch or a delta.
+type reply struct {
+	apps apps
+	// hash covers the whole registry, also in a delta.
+	hash string
+	// version counts the deltas that the server has built since it started.
+	version int64
+}
+
+// parser reads one reply.
+type parser struct {
+	preferHostName bool
+	// known lends the lists of apps that have not changed, so that a full fetch
+	// does not hold the registry twice.
+	known apps
+
+	reply
+	instances int
+}
+
+func (p *parser) parse(body io.Reader) error {
+	var wire struct {
+		Applications struct {
+			Version scalar  `json:"versions__delta"`
+			Hash    *string `json:"apps__hashcode"`
+			Apps    items   `json:"application"`
+		} `json:"applications"`
+	}
+	p.apps = apps{}
+	wire.Applications.Apps = p.parseApp
+	if err := json.UnmarshalRead(body, &wire, lenient); err != nil {
+		return fmt.Errorf("decode the reply: %w", err)
+	}
+	if wire.Applications.Hash != nil {
+		p.hash = *wire.Applications.Hash
+	} else if len(p.apps) == 0 {
+		return fmt.Errorf("%w: no applications and no apps__hashcode", errShape)
+	}
+	p.version = wire.Applications.Version.integer()
+	return nil
+}
+
+func (p *parser) parseApp(decoder *jsontext.Decoder) error {
+	var wire struct {
+		Name      string `json:"name"`
+		Instances items  `json:"instance"`
+	}
+	var list []instance
+	wire.Instances = func(decoder *jsontext.Decoder) error {
+		if p.instances++; p.instances > registries.MaxInstances {
+			return fmt.Errorf("more than the limit of %d instances", registries.MaxInstances)
+		}
+		value, err := decoder.ReadValue()
+		if err == nil {
+			list = append(list, parseInstance(value, p.preferHostName))
+		}
+		return err
+	}
+	if err := json.UnmarshalDecode(decoder, &wire); err != nil {
+		return err
+	}
+	if wire.Name == "" {
+		return fmt.Errorf("%w: an application has no name", errShape)
+	}
+	if len(list) > 0 {
+		name := strings.ToUpper(wire.Name)
+		p.apps[name] = settle(append(p.apps[name], list...), p.known[name])
+	}
+	if len(p.apps) > registries.MaxServices {
+		return fmt.Errorf("more than the limit of %d services", registries.MaxServices)
+	}
+	return nil
+}
+
+// parseInstance never fails: a record that cannot be read still counts in the
+// hash, and must not hide the others.
+func parseInstance(value jsontext.Value, preferHostName bool) instance {
+	var wire wireInstance
+	if json.Unmarshal(value, &wire, lenient) == nil {
+		return wire.instance(preferHostName)
+	}
+	var outline struct {
+		InstanceID scalar `json:"instanceId"`
+		HostName   scalar `json:"hostName"`
+		Status     scalar `json:"status"`
+		ActionType scalar `json:"actionType"`
+	}
+	_ = json.Unmarshal(value, &outline, lenient) // fails only if it is no object, which leaves no outline
+	wire = wireInstance{
+		InstanceID: cmp.Or(string(outline.InstanceID), string(outline.HostName), string(value)),
+		HostName:   string(outline.HostName),
+		Status:     string(outline.Status),
+		ActionType: string(outline.ActionType),
+	}
+	malformed := wire.instance(preferHostName)
+	malformed.malformed = true
+	return malformed
+}
