@@ -105,3 +105,26 @@ func (i EurekaInstance) id() string {
 func (i EurekaInstance) path() string {
 	return "/apps/" + url.PathEscape(i.App) + "/" + url.PathEscape(i.id())
 }
+
+// EurekaClient is a Spring application that registers itself.
+type EurekaClient struct {
+	*Process
+	Port int
+}
+
+// StartClient starts a Spring application that registers as 127.0.0.1. It does not wait for that.
+func (e *Eureka) StartClient(t TB, name string) *EurekaClient {
+	t.Helper()
+	port := FreePort(t)
+	return &EurekaClient{Port: port, Process: Start(t, Command{
+		Name: "eureka client",
+		Args: springBoot(t, "eureka.jar", port, map[string]string{
+			"spring.application.name":               name,
+			"eureka.instance.hostname":              "127.0.0.1",
+			"eureka.instance.ip-address":            "127.0.0.1",
+			"eureka.client.fetch-registry":          "false",
+			"eureka.client.jersey.enabled":          "false",
+			"eureka.client.service-url.defaultZone": e.URL + "/",
+		}, nil),
+	})}
+}
