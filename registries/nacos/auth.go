@@ -1,0 +1,189 @@
+package nacos
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha1" //nolint:gosec // the protocol's signature is HMAC-SHA1
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"waypost/internal/secret"
+	"waypost/registries"
+	"waypost/registries/nacos/rpc"
+)
+
+const (
+	// renewGap keeps a run of forbidden services from becoming a run of logins.
+	renewGap = time.Second
+	// throttlePatience is how long a throttled request is retried before the connection counts as failed.
+	throttlePatience = 10 * time.Second
+)
+
+type credentials struct {
+	username                       string
+	password, accessKey, secretKey secret.Value
+}
+
+// on lets a server's URL supply the login, if no Secret does.
+func (c credentials) on(server registries.Server) credentials {
+	if c.username == "" {
+		c.username, c.password = server.Username, server.Password
+	}
+	return c
+}
+
+// resource is what a signature covers.
+type resource struct {
+	// name is group@@service, or namespace+group for a config.
+	name   string
+	config bool
+}
+
+// sign returns the headers, or parameters, that prove the access key.
+func (c credentials) sign(r resource, now time.Time) map[string]string {
+	if c.accessKey == "" {
+		return map[string]string{}
+	}
+	digest := func(data string) string {
+		mac := hmac.New(sha1.New, []byte(c.secretKey.Reveal()))
+		mac.Write([]byte(data))
+		return base64.StdEncoding.EncodeToString(mac.Sum(nil))
+	}
+	stamp := strconv.FormatInt(now.UnixMilli(), 10)
+	if r.config {
+		return map[string]string{
+			"Spas-AccessKey": c.accessKey.Reveal(), "Timestamp": stamp, "Spas-Signature": digest(r.name + "+" + stamp),
+		}
+	}
+	data := stamp + groupSeparator + r.name
+	return map[string]string{"ak": c.accessKey.Reveal(), "data": data, "signature": digest(data)}
+}
+
+// auth holds the login at one server.
+type auth struct {
+	credentials
+	web  webAPI
+	sink registries.Sink
+
+	mu      sync.Mutex
+	token   secret.Value
+	failure error
+	// refreshAt is when to log in unprompted, and renewedAt when a refusal last prompted it.
+	refreshAt, renewedAt time.Time
+}
+
+func newAuth(c credentials, web webAPI, sink registries.Sink) *auth {
+	return &auth{credentials: c, web: web, sink: sink}
+}
+
+// do sends a request with proof of who asks. It logs in again once after a 403,
+// and backs off while the server throttles.
+func (a *auth) do(ctx context.Context, r resource, send func(proof map[string]string) error) error {
+	attempt := func(token secret.Value) error {
+		proof := a.sign(r, time.Now())
+		if token != "" {
+			proof["accessToken"] = token.Reveal()
+		}
+		return send(proof)
+	}
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		token := a.currentToken(ctx)
+		err := attempt(token)
+		if refusalCode(err) == http.StatusForbidden && a.username != "" {
+			fresh, failure := a.renew(ctx, token)
+			if fresh != "" {
+				err = attempt(fresh)
+			} else if failure != nil {
+				err = fmt.Errorf("%w; login: %w", err, failure)
+			}
+		}
+		if err != nil && !throttled(err) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithMaxElapsedTime(throttlePatience))
+	return err
+}
+
+// throttled leaves out HTTP's 503, which is how a load balancer says that the server is down.
+func throttled(err error) bool {
+	refusal, ok := errors.AsType[*rpc.Refusal](err)
+	return ok && refusal.Code == http.StatusServiceUnavailable || refusalCode(err) == http.StatusTooManyRequests
+}
+
+// currentToken may be empty. A failed login stops no read: the server checks
+// passwords even when its auth is off.
+func (a *auth) currentToken(ctx context.Context) secret.Value {
+	if a.username == "" {
+		return ""
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if time.Now().After(a.refreshAt) {
+		a.login(ctx)
+	}
+	return a.token
+}
+
+// renew returns a token worth trying in place of a refused one, or why the last login failed.
+func (a *auth) renew(ctx context.Context, refused secret.Value) (secret.Value, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.token == refused && time.Since(a.renewedAt) >= renewGap {
+		a.login(ctx)
+		a.renewedAt = time.Now()
+	}
+	if a.token == refused {
+		return "", a.failure
+	}
+	return a.token, nil
+}
+
+func (a *auth) login(ctx context.Context) {
+	var reply struct {
+		Token secret.Value `json:"accessToken"`
+		TTL   int32        `json:"tokenTtl"`
+	}
+	form := url.Values{"username": {a.username}, "password": {a.password.Reveal()}}
+	err := a.web.call(ctx, http.MethodPost, "/v1/auth/users/login", form, &reply)
+	if lacksAPI(err) {
+		err = a.web.call(ctx, http.MethodPost, "/v3/auth/user/login", form, &reply)
+	}
+	if err == nil && reply.Token == "" {
+		err = fmt.Errorf("%w: no token", rpc.ErrShape)
+	}
+	if a.failure = err; err != nil {
+		a.refreshAt = time.Now().Add(time.Minute)
+		if ctx.Err() == nil {
+			a.sink.Note("login", "the login failed: "+err.Error())
+		}
+		return
+	}
+	a.token = reply.Token
+	a.refreshAt = time.Now().Add(max(time.Duration(reply.TTL)*time.Second/5*4, renewGap))
+	a.sink.Note("login", "")
+}
+
+// get is an authorised read of the HTTP API.
+func (a *auth) get(ctx context.Context, r resource, path string, params url.Values, reply any) error {
+	return a.do(ctx, r, func(proof map[string]string) error {
+		for key, value := range proof {
+			params.Set(key, value)
+		}
+		return a.web.call(ctx, http.MethodGet, path, params, reply)
+	})
+}
+
+// lacksAPI reports whether the server is of a version without the path.
+func lacksAPI(err error) bool {
+	code := refusalCode(err)
+	return code == http.StatusNotFound || code == http.StatusGone || code == http.StatusNotImplemented
+}

@@ -1,0 +1,266 @@
+// Package rpc is one gRPC connection to a Nacos 2.x or 3.x server: its
+// handshake, calls, pushes and liveness. It uses only the SDK's stubs, because
+// the SDK's client hides result codes and reconnects without telling.
+package rpc
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	pb "github.com/nacos-group/nacos-sdk-go/v2/api/grpc"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+)
+
+const (
+	// MaxMessageBytes admits a service with about 100,000 instances.
+	MaxMessageBytes = 64 << 20
+
+	callTimeout = 15 * time.Second
+	// probeAfter is just above the default name poll, which then serves as the probe.
+	probeAfter = 2500 * time.Millisecond
+	// patience is how long a server may take over a dial, the handshake or a probe.
+	patience = 4 * time.Second
+)
+
+// Options say where to connect and who takes the pushes.
+type Options struct {
+	Address string
+	// TLS is nil for plain text.
+	TLS *tls.Config
+	// OnPush gets each request from the server, in order, before it is
+	// acknowledged. An error ends the connection. It may be nil.
+	OnPush func(Push) error
+}
+
+// Conn is one TCP connection, by which the server knows its client. It is never
+// dialled again, since the new one would silently have no subscriptions.
+type Conn struct {
+	channel *grpc.ClientConn
+	socket  net.Conn
+	onPush  func(Push) error
+
+	life    context.Context
+	end     context.CancelCauseFunc
+	workers sync.WaitGroup
+
+	requests  atomic.Uint64
+	heard     atomic.Uint64 // counts messages from the server
+	abilities chan map[string]bool
+	able      map[string]bool
+}
+
+// Dial connects and completes the handshake. The connection ends with ctx, and must be closed.
+func Dial(ctx context.Context, options Options) (*Conn, error) {
+	socket, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, "tcp", options.Address)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the gRPC port: %w", err)
+	}
+	security := insecure.NewCredentials()
+	if options.TLS != nil {
+		security = credentials.NewTLS(options.TLS)
+	}
+	var used atomic.Bool
+	channel, err := grpc.NewClient("passthrough:///"+options.Address,
+		grpc.WithTransportCredentials(security),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessageBytes)),
+		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
+			if used.Swap(true) {
+				return nil, errors.New("connection lost")
+			}
+			return socket, nil
+		}))
+	if err != nil {
+		return nil, errors.Join(err, socket.Close())
+	}
+	c := &Conn{channel: channel, socket: socket, onPush: options.OnPush, abilities: make(chan map[string]bool, 1)}
+	c.life, c.end = context.WithCancelCause(ctx)
+	if err := c.handshake(); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("handshake with %s: %w", options.Address, err)
+	}
+	c.workers.Go(func() { c.end(c.watchSilence()) })
+	return c, nil
+}
+
+// Context ends when the connection does, with the reason as its cause.
+func (c *Conn) Context() context.Context { return c.life }
+
+// Can reports whether the server announced an ability, such as "fuzzyWatch".
+func (c *Conn) Can(ability string) bool { return c.able[ability] }
+
+// Close ends the connection and waits for its goroutines.
+func (c *Conn) Close() {
+	c.end(net.ErrClosed)
+	_ = c.channel.Close()
+	_ = c.socket.Close() // gRPC closes it only if it got as far as using it
+	c.workers.Wait()
+}
+
+// Call sends a request and decodes its reply. A reply that is no success is a *Refusal.
+func (c *Conn) Call(ctx context.Context, request Request, reply Reply) error {
+	body := Fields{"requestId": strconv.FormatUint(c.requests.Add(1), 10)}
+	maps.Copy(body, request.Body)
+	payload, err := NewPayload(request.Type, request.Headers, body)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if payload, err = pb.NewRequestClient(c.channel).Request(ctx, payload); err != nil {
+		if c.life.Err() != nil {
+			return context.Cause(c.life)
+		}
+		return err
+	}
+	c.heard.Add(1)
+	return readReply(payload, reply)
+}
+
+func (c *Conn) handshake() error {
+	timer := time.AfterFunc(patience, func() { c.end(fmt.Errorf("no answer within %s", patience)) })
+	defer timer.Stop()
+
+	var check struct {
+		Result
+		Negotiates bool `json:"supportAbilityNegotiation"`
+	}
+	if err := c.Call(c.life, Request{Type: "ServerCheckRequest"}, &check); err != nil {
+		return err
+	}
+	timer.Reset(patience)
+	stream, err := pb.NewBiRequestStreamClient(c.channel).RequestBiStream(c.life)
+	if err != nil {
+		return err
+	}
+	setup := Fields{
+		"clientVersion": "Nacos-Go-Client:v2.3.2",
+		"labels":        map[string]string{"source": "sdk", "module": "naming", "AppName": "waypost"},
+	}
+	if check.Negotiates {
+		setup["abilityTable"] = Fields{}
+	}
+	if err := send(stream, "ConnectionSetupRequest", setup); err != nil {
+		return err
+	}
+	// Calls go on succeeding after the stream has ended, so its end must end everything.
+	c.workers.Go(func() { c.end(c.readPushes(stream)) })
+
+	// The server registers the connection in the background.
+	if !check.Negotiates {
+		return c.awaitRegistration()
+	}
+	select {
+	case c.able = <-c.abilities:
+		return c.awaitRegistration()
+	case <-c.life.Done():
+		return context.Cause(c.life)
+	}
+}
+
+func (c *Conn) awaitRegistration() error {
+	for {
+		err := c.probe(c.life)
+		if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.Code != CodeUnregistered {
+			return err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+func (c *Conn) probe(ctx context.Context) error {
+	return c.Call(ctx, Request{Type: "HealthCheckRequest"}, &Result{})
+}
+
+// watchSilence stands in for HTTP/2 pings, which the server allows only every five minutes.
+func (c *Conn) watchSilence() error {
+	for {
+		heard := c.heard.Load()
+		select {
+		case <-c.life.Done():
+			return nil
+		case <-time.After(probeAfter):
+		}
+		if c.heard.Load() != heard {
+			continue
+		}
+		ctx, cancel := context.WithTimeout(c.life, patience)
+		err := c.probe(ctx)
+		cancel()
+		if _, refused := errors.AsType[*Refusal](err); refused {
+			return fmt.Errorf("health check: %w", err)
+		}
+		if err != nil && c.heard.Load() == heard {
+			return fmt.Errorf("the server has gone silent: health check: %w", err)
+		}
+	}
+}
+
+// Push is a request from the server.
+type Push struct {
+	Type string
+	Body []byte
+}
+
+func (c *Conn) readPushes(stream pb.BiRequestStream_RequestBiStreamClient) error {
+	for {
+		payload, err := stream.Recv()
+		if err != nil {
+			return fmt.Errorf("connection lost: %w", err)
+		}
+		c.heard.Add(1)
+		push := Push{Type: payload.GetMetadata().GetType(), Body: payload.GetBody().GetValue()}
+		if c.onPush != nil {
+			if err := c.onPush(push); err != nil {
+				return fmt.Errorf("%.60q: %w", push.Type, err)
+			}
+		}
+		if err := c.acknowledge(stream, push); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *Conn) acknowledge(stream pb.BiRequestStream_RequestBiStreamClient, push Push) error {
+	var request struct {
+		RequestID string          `json:"requestId"`
+		Abilities map[string]bool `json:"abilityTable"`
+	}
+	if err := Decode(push.Body, &request); err != nil {
+		return fmt.Errorf("%.60q: %w", push.Type, err)
+	}
+	switch push.Type {
+	case "SetupAckRequest":
+		select {
+		case c.abilities <- request.Abilities:
+		default:
+		}
+		return nil
+	case "ConnectResetRequest":
+		return errors.New("the server asked its client to reconnect")
+	default:
+		kind := strings.TrimSuffix(push.Type, "Request") + "Response"
+		return send(stream, kind, Fields{"requestId": request.RequestID, "resultCode": resultOK})
+	}
+}
+
+func send(stream pb.BiRequestStream_RequestBiStreamClient, kind string, body Fields) error {
+	payload, err := NewPayload(kind, nil, body)
+	if err != nil {
+		return err
+	}
+	if err := stream.Send(payload); err != nil {
+		return fmt.Errorf("connection lost: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package nacos
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"waypost/registries"
+	"waypost/registries/nacos/rpc"
+)
+
+const (
+	maxDatagram = 64 << 10
+	// maxPushBytes bounds a datagram after decompression.
+	maxPushBytes = 4 << 20
+	// maxPendingCues bounds the backlog; a cue that is dropped waits for the sweep.
+	maxPendingCues = 4096
+)
+
+// pushReceiver takes the UDP pushes of 1.x. They are unauthenticated and may be
+// old, so each is only a cue to query its service.
+type pushReceiver struct {
+	socket  *net.UDPConn
+	senders map[netip.Addr]bool
+	cues    chan serviceID
+}
+
+// listenForPushes binds only the address by which this host reaches the server.
+func listenForPushes(ctx context.Context, inUse registries.Server, servers []registries.Server) (*pushReceiver, error) {
+	ctx, cancel := context.WithTimeout(ctx, webTimeout)
+	defer cancel()
+	route, err := (&net.Dialer{}).DialContext(ctx, "udp", inUse.Address()) // sends nothing
+	if err != nil {
+		return nil, err
+	}
+	local := udpAddress(route.LocalAddr()).Addr()
+	_ = route.Close()
+
+	r := &pushReceiver{senders: map[netip.Addr]bool{}, cues: make(chan serviceID, maxPendingCues)}
+	for _, server := range servers {
+		// A name that does not resolve has no pushes to take.
+		addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", server.Host)
+		for _, address := range addresses {
+			r.senders[address.Unmap()] = true
+		}
+	}
+	r.socket, err = net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(local, 0)))
+	return r, err
+}
+
+func udpAddress(address net.Addr) netip.AddrPort {
+	parsed, _ := netip.ParseAddrPort(address.String())
+	return parsed
+}
+
+func (r *pushReceiver) close() { _ = r.socket.Close() }
+
+func (r *pushReceiver) params() url.Values {
+	local := udpAddress(r.socket.LocalAddr())
+	return url.Values{"clientIP": {local.Addr().String()}, "udpPort": {strconv.Itoa(int(local.Port()))}}
+}
+
+// receive acknowledges pushes and queues their cues until ctx ends.
+func (r *pushReceiver) receive(ctx context.Context) error {
+	defer context.AfterFunc(ctx, r.close)()
+	buffer := make([]byte, maxDatagram)
+	for {
+		size, sender, err := r.socket.ReadFromUDPAddrPort(buffer)
+		if err != nil {
+			return fmt.Errorf("receive pushes: %w", err)
+		}
+		if !r.senders[sender.Addr().Unmap()] {
+			continue
+		}
+		id, sequence, err := parsePush(buffer[:size])
+		if err != nil {
+			continue
+		}
+		// A lost acknowledgement only repeats the push.
+		_, _ = r.socket.WriteToUDPAddrPort(fmt.Appendf(nil, `{"type":"push-ack","lastRefTime":"%d","data":""}`, sequence), sender)
+		select {
+		case r.cues <- id:
+		default:
+		}
+	}
+}
+
+// relay hands over the waiting cues, each service once, until ctx ends or query fails.
+func (r *pushReceiver) relay(ctx context.Context, query func([]serviceID) error) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case id := <-r.cues:
+			ids := []serviceID{id}
+			for range len(r.cues) {
+				ids = append(ids, <-r.cues)
+			}
+			slices.SortFunc(ids, serviceID.compare)
+			if err := query(slices.Compact(ids)); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func parsePush(datagram []byte) (id serviceID, sequence int64, err error) {
+	var body io.Reader = bytes.NewReader(datagram)
+	if bytes.HasPrefix(datagram, []byte{0x1f, 0x8b}) {
+		if body, err = gzip.NewReader(body); err != nil {
+			return id, 0, err
+		}
+	}
+	var push struct {
+		Data     string `json:"data"`
+		Sequence int64  `json:"lastRefTime"`
+	}
+	if err := json.NewDecoder(io.LimitReader(body, maxPushBytes)).Decode(&push); err != nil {
+		return id, 0, err
+	}
+	var info serviceInfo
+	if err := rpc.Decode([]byte(push.Data), &info); err != nil {
+		return id, 0, err
+	}
+	return info.id(), push.Sequence, nil
+}

@@ -1,0 +1,206 @@
+package nacos
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"waypost/registries"
+	"waypost/resolver"
+)
+
+// subscription is what one connection knows of one Nacos service.
+type subscription struct {
+	targets []*target
+	// asOf is the view's clock at the push, or at the request, whose list was applied last.
+	asOf uint64
+	// hosts is kept only while a target joins it with another service's; nil means not kept.
+	hosts []host
+	// due is when to subscribe, again after a failure; zero means that it is done.
+	due    time.Time
+	filled bool
+}
+
+// view turns instance lists, in whatever order they arrive, into calls of the sink.
+type view struct {
+	scope *scope
+	sink  registries.Sink
+
+	mu            sync.Mutex
+	targets       map[string]*target
+	subscriptions map[serviceID]*subscription
+	protected     map[string]bool
+	// clock orders requests and pushes. The server's lastRefTime cannot: it is one node's wall clock.
+	clock uint64
+}
+
+func newView(scope *scope, sink registries.Sink) *view {
+	return &view{scope: scope, sink: sink, subscriptions: map[serviceID]*subscription{}, protected: map[string]bool{}}
+}
+
+// retarget removes what is no longer wanted and marks what is new as due. It
+// returns the services to unsubscribe from.
+func (v *view) retarget(targets map[string]*target) (dropped []serviceID) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, sub := range v.subscriptions {
+		sub.targets = sub.targets[:0]
+	}
+	for key, t := range targets {
+		for _, id := range t.from {
+			sub := v.subscriptions[id]
+			if sub == nil {
+				sub = &subscription{}
+				v.subscriptions[id] = sub
+			}
+			sub.targets = append(sub.targets, t)
+			if !t.equal(v.targets[key]) {
+				sub.due = time.Now()
+			}
+		}
+	}
+	for id, sub := range v.subscriptions {
+		if len(sub.targets) == 0 {
+			delete(v.subscriptions, id)
+			v.noteProtection(id, false)
+			dropped = append(dropped, id)
+		}
+	}
+	var gone []resolver.Service
+	for key := range v.targets {
+		if targets[key] == nil {
+			gone = append(gone, resolver.Service{Key: key})
+		}
+	}
+	if len(gone) > 0 {
+		v.sink.Put(gone...)
+	}
+	v.targets = targets
+	return dropped
+}
+
+// where returns the subscribed services that pass a test.
+func (v *view) where(test func(serviceID, *subscription) bool) []serviceID {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	var ids []serviceID
+	for id, sub := range v.subscriptions {
+		if test(id, sub) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// ticket is taken before a request leaves, and shown with its reply.
+type ticket struct {
+	id   serviceID
+	asOf uint64
+	// due means that the request must subscribe, and filled that the service had instances.
+	due, filled bool
+}
+
+func (v *view) ticket(id serviceID) (ticket, bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	sub := v.subscriptions[id]
+	if sub == nil {
+		return ticket{}, false
+	}
+	v.clock++
+	return ticket{id: id, asOf: v.clock, due: !sub.due.IsZero(), filled: sub.filled}, true
+}
+
+// push applies a list that the server sent unasked.
+func (v *view) push(info *serviceInfo) error {
+	if err := info.check(); err != nil {
+		return err
+	}
+	if t, ok := v.ticket(info.id()); ok {
+		t.due = false
+		v.apply(t, info)
+	}
+	return nil
+}
+
+// apply takes a list, unless a push or a later request has overtaken it.
+func (v *view) apply(t ticket, info *serviceInfo) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	sub := v.subscriptions[t.id]
+	if sub == nil {
+		return
+	}
+	if t.due {
+		sub.due = time.Time{}
+	}
+	if t.asOf < sub.asOf {
+		return
+	}
+	sub.asOf, sub.filled, sub.hosts = t.asOf, len(info.Hosts) > 0, nil
+	for _, target := range sub.targets {
+		hosts, whole := []host(info.Hosts), true
+		if len(target.from) > 1 {
+			sub.hosts = hosts
+			hosts, whole = v.join(target)
+		}
+		if whole {
+			v.sink.Put(v.scope.service(target, hosts))
+		}
+	}
+	v.noteProtection(t.id, info.Protected && sub.filled)
+}
+
+func (v *view) join(t *target) (hosts []host, whole bool) {
+	for _, id := range t.from {
+		part := v.subscriptions[id].hosts
+		if part == nil {
+			return nil, false
+		}
+		hosts = append(hosts, part...)
+	}
+	return hosts, true
+}
+
+// keep reports a service that cannot be read, and says when to try it again.
+func (v *view) keep(id serviceID, cause error, retry time.Duration) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if sub := v.subscriptions[id]; sub != nil {
+		sub.due = time.Now().Add(retry)
+		for _, t := range sub.targets {
+			v.sink.Keep(t.key, cause)
+		}
+	}
+}
+
+func (v *view) noteProtection(id serviceID, reached bool) {
+	name := id.String()
+	if v.protected[name] == reached {
+		return
+	}
+	if reached {
+		v.protected[name] = true
+	} else {
+		delete(v.protected, name)
+	}
+	v.sink.Note("protect threshold", remarkOn(slices.Collect(maps.Keys(v.protected)),
+		"the protect threshold is reached, so Nacos reports every instance as healthy"))
+}
+
+// remarkOn names a few of the services that a remark is about; with none it is empty.
+func remarkOn(names []string, remark string) string {
+	const shown = 10
+	if len(names) == 0 {
+		return ""
+	}
+	slices.Sort(names)
+	text := remark + ": " + strings.Join(names[:min(len(names), shown)], ", ")
+	if len(names) > shown {
+		text += fmt.Sprintf(" and %d more", len(names)-shown)
+	}
+	return text
+}
