@@ -26,6 +26,7 @@ func (s *source) Watch(ctx context.Context, sink registries.Sink) error {
 		return err
 	}
 	defer client.Close()
+	client.Silence = webTimeout
 	servers, err := s.servers.current(ctx, client, sink)
 	if err != nil {
 		return err

@@ -232,7 +232,7 @@ func TestSilenceIsNoticed(t *testing.T) {
 	t.Parallel()
 	// Both wait at once, to keep the suite short.
 	causes := map[*watch]string{}
-	for version, cause := range map[string]string{java1: "no answer within", java2: "gone silent"} {
+	for version, cause := range map[string]string{java1: "sent nothing", java2: "gone silent"} {
 		f := startFake(t, version).withOrders()
 		causes[f.entry().watch(t).has(orders)] = cause
 		f.setIntercept(func(string, object) *message {

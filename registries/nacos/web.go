@@ -3,7 +3,6 @@ package nacos
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -26,13 +25,11 @@ type webAPI struct {
 	base   string
 }
 
-// webTimeout also bounds how long a silent 1.x server goes unnoticed.
+// webTimeout is how long a server may send nothing.
 const webTimeout = 5 * time.Second
 
 // fetch returns the body of a 200 reply. A POST carries the parameters as a form.
 func (w webAPI) fetch(ctx context.Context, method, path string, params url.Values) (body []byte, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, webTimeout, errors.New("no answer within "+webTimeout.String()))
-	defer cancel()
 	query, form := params.Encode(), ""
 	if method == http.MethodPost {
 		query, form = "", query

@@ -55,7 +55,7 @@ type Conn struct {
 	workers sync.WaitGroup
 
 	requests  atomic.Uint64
-	heard     atomic.Uint64 // counts messages from the server
+	heard     atomic.Pointer[time.Time] // when the server last sent a message
 	abilities chan map[string]bool
 	able      map[string]bool
 }
@@ -123,7 +123,7 @@ func (c *Conn) Call(ctx context.Context, request Request, reply Reply) error {
 		}
 		return err
 	}
-	c.heard.Add(1)
+	c.heard.Store(new(time.Now()))
 	return readReply(payload, reply)
 }
 
@@ -189,7 +189,7 @@ func (c *Conn) watchSilence() error {
 		select {
 		case <-c.life.Done():
 			return nil
-		case <-time.After(probeAfter):
+		case <-time.After(probeAfter - time.Since(*heard)):
 		}
 		if c.heard.Load() != heard {
 			continue
@@ -218,7 +218,7 @@ func (c *Conn) readPushes(stream pb.BiRequestStream_RequestBiStreamClient) error
 		if err != nil {
 			return fmt.Errorf("connection lost: %w", err)
 		}
-		c.heard.Add(1)
+		c.heard.Store(new(time.Now()))
 		push := Push{Type: payload.GetMetadata().GetType(), Body: payload.GetBody().GetValue()}
 		if c.onPush != nil {
 			if err := c.onPush(push); err != nil {
