@@ -138,7 +138,7 @@ func (s *Server) Refuse(part string, code int, message string) {
 func Failure(code int, message string) *metav1.Status {
 	return &metav1.Status{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"},
-		Status:   metav1.StatusFailure, Code: int32(code), Message: message, //nolint:gosec // an HTTP status
+		Status:   metav1.StatusFailure, Code: int32(code), Message: message,
 	}
 }
 
@@ -243,9 +243,13 @@ func (s *Server) createEvent(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if slices.ContainsFunc(s.events, func(e corev1.Event) bool { return e.Name == event.Name }) {
+		exists := Failure(http.StatusConflict, "already exists")
+		exists.Reason = metav1.StatusReasonAlreadyExists
 		w.WriteHeader(http.StatusConflict)
+		_ = json.NewEncoder(w).Encode(exists)
 		return
 	}
 	s.events = append(s.events, event)
 	w.WriteHeader(http.StatusCreated)
+	_, _ = io.WriteString(w, `{"apiVersion": "v1", "kind": "Event"}`)
 }

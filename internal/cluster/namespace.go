@@ -1,0 +1,167 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"waypost/internal/config"
+	"waypost/internal/kubeapi"
+	"waypost/internal/secret"
+	"waypost/registries"
+)
+
+// namespace is the config that one namespace holds.
+type namespace struct {
+	name    string
+	options Options
+	file    savedFile
+	// loader reads the bridges alone, to learn their entries. Like the server's
+	// own, it goes by the last good version of one that is broken.
+	loader *config.Loader
+
+	mu        sync.Mutex
+	documents []config.Document
+	secrets   map[string]*secretState
+	status    registries.Status
+	notes     map[string]string
+}
+
+func newNamespace(name, server string, o Options) *namespace {
+	server = secret.Scrub(server)
+	n := &namespace{
+		name: name, options: o, file: newSavedFile(o.StateDir, server, name), loader: config.NewLoader(o.Types),
+		secrets: map[string]*secretState{}, notes: map[string]string{},
+		status: registries.Status{ID: statusType + "/" + name, Type: statusType, Name: name, Target: server + " namespace=" + name},
+	}
+	documents, err := n.file.restore()
+	n.note("saved config", err)
+	if documents != nil {
+		n.documents, n.status.Ready, n.status.Stale = documents, true, true
+		n.loader.Load(documents)
+	}
+	return n
+}
+
+func (n *namespace) run(ctx context.Context, changed func()) {
+	retry(ctx, func() {
+		err := n.follow(ctx, changed)
+		if apierrors.IsNotFound(err) {
+			err = fmt.Errorf("%w; is the McpBridge CRD installed?", err)
+		}
+		if ctx.Err() == nil && n.failed(err) {
+			changed()
+		}
+	})
+}
+
+// follow is one connection to the API server.
+func (n *namespace) follow(ctx context.Context, changed func()) error {
+	cluster, err := kubeapi.Locate(n.options.Kubeconfig, n.options.Context)
+	if err != nil {
+		return err
+	}
+	client, err := kubeapi.Connect(cluster)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithCancelCause(ctx)
+	s := &session{
+		namespace: n, client: client, dirty: make(signal, 1),
+		bridges: map[string]*bridge{}, watches: map[string]context.CancelFunc{},
+	}
+	defer s.running.Wait()
+	defer cancel(nil)
+
+	feed := &kubeapi.Feed[*unstructured.Unstructured]{
+		Collection: client.Custom(bridgeResource, n.name), Changed: s.bridgeChanged, Alive: n.alive,
+	}
+	if err := feed.Open(ctx); err != nil {
+		return err
+	}
+	events := newRecorder(client, func(err error) { n.note("events", err) })
+	s.running.Go(func() { cancel(feed.Follow(ctx)) })
+	s.running.Go(func() { events.run(ctx) })
+	for s.dirty.raise(); ; {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-s.dirty:
+			if s.publish(ctx, events) {
+				changed()
+			}
+		}
+	}
+}
+
+func (n *namespace) alive() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.status.LastSuccess = time.Now()
+}
+
+// failed reports whether the documents have changed, as they do while they are only the error.
+func (n *namespace) failed(err error) bool {
+	text := errorText(err)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	news := n.status.Healthy || n.status.LastError != text
+	if news {
+		slog.Warn("Cannot read McpBridges", "namespace", n.name, "error", text)
+	}
+	n.status.Healthy, n.status.Stale = false, n.status.Ready
+	n.status.LastError, n.status.LastErrorAt = text, time.Now()
+	n.status.Failures++
+	return news && !n.status.Ready
+}
+
+// note shows an error in status until the topic's next success.
+func (n *namespace) note(topic string, err error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if err == nil {
+		delete(n.notes, topic)
+	} else if text := topic + ": " + errorText(err); n.notes[topic] != text {
+		n.notes[topic] = text
+		slog.Warn("Trouble with config from the cluster", "namespace", n.name, "error", text)
+	}
+}
+
+func (n *namespace) currentDocuments() []config.Document {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.status.Ready {
+		return n.documents
+	}
+	cause := errors.New("no reply from the API server yet")
+	if n.status.LastError != "" {
+		cause = errors.New(n.status.LastError)
+	}
+	return []config.Document{{Origin: config.ClusterPrefix + n.name, Err: cause}}
+}
+
+func (n *namespace) currentStatus() registries.Status {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	status := n.status
+	status.Notes = slices.Sorted(maps.Values(n.notes))
+	for _, name := range slices.Sorted(maps.Keys(n.secrets)) {
+		if err := n.secrets[name].err; err != nil && status.Healthy {
+			status.Healthy, status.LastError, status.LastErrorAt = false, errorText(err), n.secrets[name].failedAt
+		}
+	}
+	return status
+}
+
+const statusType = "mcpbridge"
+
+func errorText(err error) string { return config.Printable(secret.Scrub(err.Error())) }
