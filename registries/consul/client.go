@@ -74,7 +74,7 @@ func (c *client) get(ctx context.Context, q query, decode func(io.Reader) error)
 		got = stamp{max(index, 1), response.Header.Get("X-Consul-Results-Filtered-By-Acls") == "true"}
 		return decode(response.Body)
 	})
-	if err == nil && got.index < q.after:
+	if err == nil && got.index < q.after {
 		return stamp{}, fmt.Errorf("the index of %s fell from %d to %d: Consul lost its data or was restored", q.path, q.after, got.index)
 	}
 	return got, err
