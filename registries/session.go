@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -148,7 +149,7 @@ func (s *session) sweep(services []resolver.Service, present func(*tracked) bool
 	m := s.mirror
 	services = services[:len(services):len(services)]
 	for key, t := range m.services {
-		if !present(t) && !s.kept[key] {
+		if !present(t) && !s.kept[key] && !s.kept[key[:strings.LastIndexByte(key, '/')+1]] {
 			services = append(services, resolver.Service{Key: key})
 		}
 	}

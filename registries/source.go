@@ -33,7 +33,8 @@ type Sink interface {
 	// Replace reports the whole view at once, and counts as Synced.
 	Replace(services []resolver.Service)
 	// Keep says that one service cannot be read although the registry can. Its
-	// last good view stays, and status shows the cause until its next Put.
+	// last good view stays, and status shows the cause until its next Put. A key
+	// that ends in "/" stands for all the keys directly beneath it.
 	Keep(key string, cause error)
 	// Note shows a remark in status until the topic's text is set to "".
 	Note(topic, text string)
