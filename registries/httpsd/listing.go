@@ -1,0 +1,215 @@
+package httpsd
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"io"
+	"math"
+	"slices"
+
+	"waypost/registries"
+	"waypost/resolver"
+)
+
+// format reads one kind of reply into a listing.
+type format func(*reader, *listing) error
+
+// listing is one reply, packed: nothing may be published until all of it has
+// been read, and as instances it would take seven times the memory.
+type listing struct {
+	services map[string]*listed
+	traits   []traits
+
+	// strays counts the items that belong to no service, and fault says why of the first.
+	strays int
+	fault  error
+
+	fallback  string
+	wants     func(name string) bool
+	traitsAt  map[traits]uint32
+	instances int
+	readable  bool
+}
+
+// listed is one service of a listing.
+type listed struct {
+	hosts []byte
+	rows  []row
+	// digest is a sum, so that the order of instances does not matter.
+	digest     uint64
+	unreadable error
+}
+
+type row struct {
+	hostSize uint8
+	port     port
+	traits   uint32
+}
+
+// traits are what instances tend to have in common.
+type traits struct {
+	meta     resolver.Metadata
+	protocol resolver.Protocol
+	weight   float32
+	status   resolver.Status
+}
+
+var (
+	digestSeed = maphash.MakeSeed()
+	malformed  = traits{status: resolver.Malformed}
+)
+
+func newListing(fallback string, wants func(name string) bool) *listing {
+	return &listing{services: map[string]*listed{}, traitsAt: map[traits]uint32{}, fallback: fallback, wants: wants}
+}
+
+// read fills the listing. A reply with items but no readable one is of the
+// wrong shape, and must not pass for an empty registry.
+func (l *listing) read(body io.Reader, decode format) error {
+	r := newReader(body)
+	err := decode(r, l)
+	if err == nil {
+		err = r.end()
+	}
+	if err == nil && !l.readable {
+		err = l.fault
+	}
+	if err != nil {
+		return fmt.Errorf("read reply: %w", err)
+	}
+	return nil
+}
+
+// blame remembers the first thing that was wrong with an item.
+func (l *listing) blame(fault error) { l.fault = cmp.Or(l.fault, fault) }
+
+// stray records an item that belongs to no service.
+func (l *listing) stray(fault error) {
+	if l.strays++; l.strays == 1 {
+		l.fault = fault
+	}
+}
+
+// service returns where a service's instances go, or nil if it is filtered out.
+func (l *listing) service(name []byte) (*listed, error) {
+	if s := l.services[string(name)]; s != nil {
+		return s, nil
+	}
+	key := string(name)
+	if !l.wants(key) {
+		return nil, nil //nolint:nilnil // unwanted is no error
+	}
+	if len(l.services) >= registries.MaxServices {
+		return nil, fmt.Errorf("more than %d services", registries.MaxServices)
+	}
+	l.services[key] = &listed{}
+	return l.services[key], nil
+}
+
+// intern returns the index that rows know some traits by.
+func (l *listing) intern(t traits) uint32 {
+	if last := len(l.traits) - 1; last >= 0 && l.traits[last] == t {
+		return uint32(last) //nolint:gosec // bounded by MaxInstances
+	}
+	index, ok := l.traitsAt[t]
+	if !ok {
+		index = uint32(len(l.traits)) //nolint:gosec // bounded by MaxInstances
+		l.traits, l.traitsAt[t] = append(l.traits, t), index
+	}
+	return index
+}
+
+// group holds the instances of one item until its service's name is known,
+// since JSON may give that after them.
+type group struct {
+	hosts   []byte
+	members []member
+}
+
+type member struct {
+	hostSize uint8
+	port     port
+	traits   traits
+}
+
+func (g *group) reset() { g.hosts, g.members = g.hosts[:0], g.members[:0] }
+
+func (g *group) add(host []byte, number port, t traits) error {
+	if len(g.members) >= registries.MaxInstances {
+		return errTooManyInstances
+	}
+	if len(host) > math.MaxUint8 { // longer than any host name
+		host, t = nil, malformed
+	}
+	g.hosts = append(g.hosts, host...)
+	g.members = append(g.members, member{uint8(len(host)), number, t}) //nolint:gosec // checked above
+	return nil
+}
+
+var errTooManyInstances = fmt.Errorf("more than %d instances", registries.MaxInstances)
+
+// commit files a group under a service. nameless is the fault if there is no
+// name, and unreadable, if set, is why the group's instances are unknown.
+func (l *listing) commit(name []byte, g *group, nameless, unreadable error) error {
+	if name = bytes.TrimSpace(name); len(name) == 0 {
+		name = []byte(l.fallback)
+	}
+	if len(name) == 0 {
+		if unreadable != nil || len(g.members) > 0 {
+			l.stray(cmp.Or(unreadable, nameless))
+		}
+		return nil
+	}
+	l.blame(unreadable)
+	l.readable = l.readable || (unreadable == nil && len(g.members) == 0) ||
+		slices.ContainsFunc(g.members, func(m member) bool { return m.traits != malformed })
+	s, err := l.service(name)
+	if s == nil {
+		return err
+	}
+	s.unreadable = cmp.Or(s.unreadable, unreadable)
+	if l.instances += len(g.members); l.instances > registries.MaxInstances {
+		return errTooManyInstances
+	}
+	s.hosts = append(s.hosts, g.hosts...)
+	s.rows = slices.Grow(s.rows, len(g.members))
+	hosts := g.hosts
+	for _, m := range g.members {
+		s.rows = append(s.rows, row{m.hostSize, m.port, l.intern(m.traits)})
+		s.digest += maphash.Comparable(digestSeed, fingerprint{maphash.Bytes(digestSeed, hosts[:m.hostSize]), m})
+		hosts = hosts[m.hostSize:]
+	}
+	return nil
+}
+
+type fingerprint struct {
+	host uint64
+	rest member
+}
+
+// expansion is reusable room for one service's instances.
+type expansion struct {
+	instances []resolver.Instance
+	ports     []resolver.Port
+}
+
+func (e *expansion) expand(s *listed, all []traits) []resolver.Instance {
+	e.instances = slices.Grow(e.instances[:0], len(s.rows))[:len(s.rows)]
+	e.ports = slices.Grow(e.ports[:0], len(s.rows))[:len(s.rows)]
+	hosts := string(s.hosts)
+	for i, r := range s.rows {
+		t := all[r.traits]
+		e.instances[i] = resolver.Instance{Host: hosts[:r.hostSize], Meta: t.meta, Weight: t.weight, Status: t.status}
+		if r.port != noPort {
+			e.ports[i] = resolver.Port{Protocol: t.protocol, Number: int(r.port)}
+			e.instances[i].Ports = e.ports[i : i+1 : i+1]
+		}
+		hosts = hosts[r.hostSize:]
+	}
+	return e.instances
+}
+
+var errNoObject = errors.New("an item is not a JSON object")

@@ -1,0 +1,110 @@
+package httpsd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"waypost/resolver"
+)
+
+var (
+	errNoTargets = errors.New(`an item has no list "targets"`)
+	errBadTarget = errors.New("a target is not a string")
+)
+
+// prometheus reads Prometheus's HTTP service discovery format.
+func prometheus(serviceLabel string) format {
+	nameless := fmt.Errorf("an item has no label %q; see serviceLabel and service", serviceLabel)
+	return func(r *reader, list *listing) error {
+		if r.PeekKind() != kindList {
+			return r.unexpected("the body", "a list of target groups")
+		}
+		g := targetGroup{reader: r, list: list}
+		return r.each(func([]byte) error {
+			if r.PeekKind() != kindObject {
+				list.stray(errNoObject)
+				return r.SkipValue()
+			}
+			g.reset()
+			g.labels, g.unreadable = g.labels[:0], errNoTargets
+			if err := r.each(g.readMember); err != nil {
+				return err
+			}
+			return list.commit(g.applyLabels(serviceLabel), &g.group, nameless, g.unreadable)
+		})
+	}
+}
+
+// targetGroup is the item being read.
+type targetGroup struct {
+	group
+	reader     *reader
+	list       *listing
+	labels     []resolver.Pair
+	unreadable error
+}
+
+func (g *targetGroup) readMember(key []byte) (err error) {
+	switch string(key) {
+	case "labels":
+		g.labels, err = g.reader.pairs(g.labels)
+		return err
+	case "targets":
+		kind := g.reader.PeekKind()
+		if kind == kindList || kind == kindNull { // null is how Go writes an empty list
+			g.unreadable = nil
+		}
+		if kind == kindList {
+			return g.reader.each(g.readTarget)
+		}
+	}
+	return g.reader.SkipValue()
+}
+
+func (g *targetGroup) readTarget([]byte) error {
+	if g.reader.PeekKind() != kindString {
+		g.list.blame(errBadTarget)
+		return cmp.Or(g.reader.SkipValue(), g.add(nil, noPort, malformed))
+	}
+	text, err := g.reader.text()
+	scheme, host, number := splitAddress(text)
+	return cmp.Or(err, g.add(host, number, traits{protocol: resolver.ParseProtocol(string(scheme))}))
+}
+
+// applyLabels gives the targets their traits, and returns the service's name.
+func (g *targetGroup) applyLabels(serviceLabel string) (service []byte) {
+	common := traits{weight: 1}
+	g.labels = slices.DeleteFunc(g.labels, func(label resolver.Pair) bool {
+		switch label.Key {
+		case serviceLabel:
+			service = []byte(label.Value)
+			return true
+		case "__scheme__":
+			common.protocol = resolver.ParseProtocol(label.Value)
+			return true
+		case "weight":
+			common.weight = parseWeight(label.Value)
+		}
+		return false
+	})
+	common.meta = resolver.NewMetadata(nil, g.labels...)
+	for i := range g.members {
+		if t := &g.members[i].traits; *t != malformed {
+			t.meta, t.weight, t.protocol = common.meta, common.weight, cmp.Or(t.protocol, common.protocol)
+		}
+	}
+	return service
+}
+
+// parseWeight gives 0, which is never served, for anything but a finite number.
+func parseWeight(text string) float32 {
+	weight, err := strconv.ParseFloat(text, 32)
+	if err != nil || math.IsNaN(weight) || math.IsInf(weight, 0) {
+		return 0
+	}
+	return float32(weight)
+}
