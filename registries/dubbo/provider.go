@@ -26,8 +26,11 @@ type Provider struct {
 
 // ServiceName names one variant of an interface: "providers:<interface>:<version>:<group>".
 func ServiceName(iface, version, group string) string {
-	return "providers:" + iface + ":" + cmp.Or(version, noVersion) + ":" + group
+	return NamePrefix(iface) + cmp.Or(version, noVersion) + ":" + group
 }
+
+// NamePrefix is how the names of all the variants of an interface start.
+func NamePrefix(iface string) string { return "providers:" + iface + ":" }
 
 const noVersion = "0.0.0"
 

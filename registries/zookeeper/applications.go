@@ -1,0 +1,141 @@
+package zookeeper
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/go-zookeeper/zk"
+
+	"waypost/registries"
+	"waypost/registries/dubbo"
+	"waypost/resolver"
+)
+
+// rememberAbove is the size from which an application's nodes are remembered.
+// Reading a smaller one again takes a few round trips, and saves the memory.
+const rememberAbove = 2 * nodeReaders
+
+func (m *mirror) revisionsRoot() string { return m.dubboRoot + "/metadata" }
+
+// readApplication gives the one service of a Curator folder. Its clients edit
+// nodes in place, so each node is read and thereby watched.
+func (m *mirror) readApplication(f *folder) ([]resolver.Service, error) {
+	names, err := m.zk.children(f.path())
+	if err != nil {
+		return nil, err
+	}
+	if len(names) > registries.MaxInstances {
+		return nil, fmt.Errorf("%s has more than %d instances", f.path(), registries.MaxInstances)
+	}
+	instances, errs := make([]resolver.Instance, len(names)), make([]error, len(names))
+	var unread []int
+	for i, name := range names {
+		if known := f.nodes[name]; known != nil {
+			instances[i] = *known
+		} else {
+			unread = append(unread, i)
+		}
+	}
+	reading := application{mirror: m, folder: f, revisions: map[string]map[string]string{}}
+	err = inParallel(nodeReaders, len(unread), func(n int) error {
+		i := unread[n]
+		if instances[i], errs[i] = reading.node(names[i]); refused(errs[i]) || errors.Is(errs[i], zk.ErrNoNode) {
+			return nil
+		}
+		return errs[i]
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(errs) > 0 && !slices.ContainsFunc(errs, func(err error) bool { return !refused(err) }) {
+		return nil, errs[0]
+	}
+	f.retry, f.applications = slices.ContainsFunc(errs, refused), []string{f.name}
+	f.remember(names, instances, errs)
+
+	present := instances[:0]
+	for i := range instances {
+		if !errors.Is(errs[i], zk.ErrNoNode) {
+			present = append(present, instances[i])
+		}
+	}
+	if len(present) == 0 {
+		return nil, nil
+	}
+	return []resolver.Service{{
+		Key: f.path(), Name: f.name, Namespace: namespaceOf(f.root), Names: []string{f.name + "." + labelOf(f.root)},
+		Instances: present,
+	}}, nil
+}
+
+// remember keeps the nodes that were read. Each is watched, and its event makes us forget it.
+func (f *folder) remember(names []string, instances []resolver.Instance, errs []error) {
+	if len(names) <= rememberAbove {
+		f.nodes = nil
+		return
+	}
+	if f.nodes == nil {
+		f.nodes = make(map[string]*resolver.Instance, len(names))
+	}
+	var last resolver.Metadata
+	for i, name := range names {
+		if errs[i] == nil && f.nodes[name] == nil {
+			instance := instances[i]
+			if instance.Meta == last {
+				instance.Meta = last // share the bytes
+			}
+			f.nodes[name], last = &instance, instance.Meta
+		}
+	}
+}
+
+// application is one reading of a folder's nodes.
+type application struct {
+	*mirror
+	folder *folder
+
+	mu        sync.Mutex
+	revisions map[string]map[string]string
+}
+
+func (a *application) node(name string) (resolver.Instance, error) {
+	malformed := resolver.Instance{Status: resolver.Malformed}
+	data, err := a.zk.data(a.folder.path() + "/" + name)
+	if err != nil {
+		return malformed, err
+	}
+	r, ok := parseRecord(data)
+	if !ok {
+		return malformed, nil
+	}
+	if !r.isDubbo() {
+		return r.instance(), nil
+	}
+	provider := r.provider(a.folder.name)
+	published, err := a.revision(provider.Revision())
+	if err != nil {
+		return malformed, err
+	}
+	maps.Copy(provider.Params, published)
+	dubbo.Apply(&provider, a.rules.of(a.folder.name))
+	return dubbo.Instances([]dubbo.Provider{provider})[0], nil
+}
+
+// revision reads what Dubbo has published of an application's interfaces, such as their weight.
+func (a *application) revision(id string) (map[string]string, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	params, known := a.revisions[id]
+	if known || id == "" {
+		return params, nil
+	}
+	data, err := orAwait(a.zk, a.revisionsRoot()+"/"+a.folder.name+"/"+id, a.zk.data)
+	if err != nil && !refused(err) {
+		return nil, err
+	}
+	a.revisions[id] = dubbo.RevisionParams(data)
+	return a.revisions[id], nil
+}

@@ -1,0 +1,77 @@
+package zookeeper
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"waypost/registries/dubbo"
+	"waypost/resolver"
+)
+
+// bookkeeping lists the children of Dubbo's root that are not interfaces.
+var bookkeeping = []string{"config", "mapping", "metadata"}
+
+// iface is the interface that a folder under Dubbo's root stands for.
+func (f *folder) iface() string {
+	if name, err := url.QueryUnescape(f.name); err == nil {
+		return name
+	}
+	return f.name
+}
+
+// readInterface gives one service for each version and group. The names of the
+// nodes are the whole record, so two lists are all that it reads.
+func (m *mirror) readInterface(f *folder) ([]resolver.Service, error) {
+	var lists [2][]string
+	err := inParallel(len(lists), len(lists), func(i int) (err error) {
+		lists[i], err = orAwait(m.zk, f.path()+[]string{"/providers", "/configurators"}[i], m.zk.children)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	iface, overrides := f.iface(), dubbo.URLRules(lists[1])
+	variants, applications, malformed := map[string][]dubbo.Provider{}, map[string]bool{}, 0
+	for _, node := range lists[0] {
+		provider, err := dubbo.ParseURL(node)
+		if err != nil {
+			malformed++
+			continue
+		}
+		provider.Params["interface"] = iface
+		version, group, application := provider.Param("version"), provider.Param("group"), provider.Param("application")
+		applications[application] = true
+		dubbo.Apply(&provider, overrides)
+		dubbo.Apply(&provider, m.rules.of(application))
+		dubbo.Apply(&provider, m.rules.of(iface+":"+version+":"+group))
+		name := dubbo.ServiceName(iface, version, group)
+		variants[name] = append(variants[name], provider)
+	}
+	f.retry, f.applications = false, cloned(applications)
+
+	if malformed > 0 && len(variants) == 0 {
+		variants[dubbo.ServiceName(iface, "", "")] = nil
+	}
+	var services []resolver.Service
+	for _, name := range slices.Sorted(maps.Keys(variants)) {
+		// A node that cannot be read has no known variant, so it counts against the first.
+		instances := append(dubbo.Instances(variants[name]), slices.Repeat([]resolver.Instance{{Status: resolver.Malformed}}, malformed)...)
+		malformed = 0
+		services = append(services, resolver.Service{
+			Key:  m.keyOf(f) + url.PathEscape(strings.TrimPrefix(name, dubbo.NamePrefix(iface))),
+			Name: name, Namespace: defaultNamespace, Names: []string{name}, Instances: instances,
+		})
+	}
+	return services, nil
+}
+
+// cloned lists a set without holding on to the URLs that its members were cut from.
+func cloned(set map[string]bool) []string {
+	list := make([]string, 0, len(set))
+	for text := range set {
+		list = append(list, strings.Clone(text))
+	}
+	return list
+}

@@ -1,0 +1,163 @@
+// Package zookeeper mirrors what Dubbo, Spring Cloud and Curator register in ZooKeeper.
+package zookeeper
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"waypost/internal/field"
+	"waypost/internal/secret"
+	"waypost/registries"
+)
+
+// Type is the row of the type "zookeeper". Its grace covers a client that takes
+// a whole session to notice that the server has lost its data.
+var Type = registries.Type{
+	Name:     "zookeeper",
+	Zone:     "zookeeper",
+	Grace:    90 * time.Second,
+	Settings: func() registries.Settings { return &Settings{} },
+}
+
+const (
+	defaultPort           = 2181
+	defaultSessionTimeout = 10 * time.Second
+	defaultRetryInterval  = 5 * time.Second
+	defaultDubboRoot      = "/dubbo"
+	defaultServicesRoot   = "/services"
+	defaultNamespace      = "default"
+)
+
+// Settings are the fields of a zookeeper entry.
+type Settings struct {
+	ServicesPaths  []string      `json:"zkServicesPath" doc:"Roots of Spring Cloud or Curator services to read besides /services."`
+	DubboPath      string        `json:"zkDubboPath" doc:"Root of Dubbo's interfaces; /dubbo by default."`
+	Chroot         string        `json:"zkChroot" doc:"Node that all paths lie under; it may also end domain."`
+	SessionTimeout time.Duration `json:"zkSessionTimeout" doc:"Session timeout to ask for; 10s by default. Silence is noticed after two thirds of it."`
+}
+
+// Plan implements registries.Settings.
+func (s *Settings) Plan(common *registries.Common) (registries.Plan, error) {
+	servers, err := common.Servers(defaultPort)
+	if err != nil {
+		return registries.Plan{}, err
+	}
+	src := &source{
+		servers: servers, tls: common.TLS, timeout: cmp.Or(s.SessionTimeout, defaultSessionTimeout),
+		retry: common.Interval(0, defaultRetryInterval), mayWant: prefixFilter(common.Include, common.Exclude),
+	}
+	var chrootErr, authErr, timeoutErr error
+	src.chroot, chrootErr = s.chroot(servers.All())
+	src.digest, authErr = digest(common.Secret, servers.All())
+	if src.timeout < time.Second || src.timeout > time.Hour {
+		timeoutErr = field.Errorf("zkSessionTimeout", "must be between 1s and 1h")
+	}
+	remarks, rootsErr := s.roots(src)
+	if err := errors.Join(chrootErr, authErr, timeoutErr, rootsErr); err != nil {
+		return registries.Plan{}, err
+	}
+	plan := registries.Plan{Source: src, Target: src.target(), Remarks: remarks}
+	for _, root := range slices.Sorted(maps.Keys(src.roots)) {
+		plan.Reach.Namespaces = append(plan.Reach.Namespaces, namespaceOf(root))
+	}
+	return plan, nil
+}
+
+// target leaves out the extra roots: adding one does not make the saved state another registry's.
+func (s *source) target() string {
+	var addresses []string
+	for _, server := range s.servers.All() {
+		addresses = append(addresses, server.Address())
+	}
+	slices.Sort(addresses)
+	target := strings.Join(addresses, ",") + s.chroot
+	if s.dubboRoot != defaultDubboRoot {
+		target += " dubbo=" + s.dubboRoot
+	}
+	return target
+}
+
+func (s *Settings) chroot(servers []registries.Server) (string, error) {
+	chroot, err := cleanPath("zkChroot", s.Chroot)
+	if err != nil {
+		return "", err
+	}
+	for _, server := range servers {
+		own, err := cleanPath("domain", server.Path)
+		if err != nil {
+			return "", err
+		}
+		if own != "" && chroot != "" && own != chroot {
+			return "", field.Errorf("domain", "the chroots %s and %s differ", own, chroot)
+		}
+		chroot = cmp.Or(chroot, own)
+	}
+	return chroot, nil
+}
+
+func (s *Settings) roots(src *source) (remarks []string, err error) {
+	if src.dubboRoot, err = cleanPath("zkDubboPath", s.DubboPath); err != nil {
+		return nil, err
+	}
+	src.dubboRoot = cmp.Or(src.dubboRoot, defaultDubboRoot)
+	if src.dubboRoot == defaultServicesRoot {
+		return nil, field.Errorf("zkDubboPath", "%s holds applications, not interfaces", defaultServicesRoot)
+	}
+	src.roots = map[string]bool{defaultServicesRoot: true}
+	for i, text := range s.ServicesPaths {
+		name := fmt.Sprintf("zkServicesPath[%d]", i)
+		switch root, err := cleanPath(name, text); {
+		case err != nil:
+			return nil, err
+		case root == "":
+			return nil, field.Errorf(name, "must name a node, such as /apps/prod")
+		case root == src.dubboRoot || root == defaultServicesRoot:
+			remarks = append(remarks, "zkServicesPath "+root+" has no effect: it is always read")
+		default:
+			src.roots[root] = true
+		}
+	}
+	return remarks, nil
+}
+
+// cleanPath gives "/a/b" for any spelling of it, and "" for the top.
+func cleanPath(name, text string) (string, error) {
+	if text = strings.TrimSpace(text); strings.ContainsFunc(text, unicode.IsControl) {
+		return "", field.Errorf(name, "%q is not a ZooKeeper path", text)
+	}
+	return strings.TrimSuffix(path.Clean("/"+text), "/"), nil
+}
+
+func digest(secrets map[string]secret.Value, servers []registries.Server) (secret.Value, error) {
+	if len(secrets) > 0 {
+		user, password := secrets["zkUsername"], secrets["zkPassword"]
+		if user == "" || password == "" {
+			return "", field.Errorf("authSecretName", "the Secret needs the keys zkUsername and zkPassword")
+		}
+		// A Secret made from a file usually ends in a line break.
+		return secret.Value(strings.TrimSpace(user.Reveal()) + ":" + strings.TrimRight(password.Reveal(), "\r\n")), nil
+	}
+	for _, server := range servers {
+		if server.Username != "" {
+			return secret.Value(server.Username+":") + server.Password, nil
+		}
+	}
+	return "", nil
+}
+
+// labelOf is a root's part in source names: "apps-prod" for /apps/prod.
+func labelOf(root string) string { return strings.ReplaceAll(root[1:], "/", "-") }
+
+func namespaceOf(root string) string {
+	if root == defaultServicesRoot {
+		return defaultNamespace
+	}
+	return labelOf(root)
+}

@@ -1,0 +1,35 @@
+package zookeeper
+
+import (
+	"context"
+	"time"
+
+	"waypost/internal/secret"
+	"waypost/internal/tlsconfig"
+	"waypost/registries"
+)
+
+type source struct {
+	servers        *registries.Servers
+	tls            *tlsconfig.Client
+	digest         secret.Value // "user:password"
+	timeout, retry time.Duration
+	chroot         string
+	dubboRoot      string
+	roots          map[string]bool // of applications
+	mayWant        func(prefix string) bool
+}
+
+// Watch implements registries.Source. Each call has a session of its own and
+// reads everything afresh. Resuming a session would save little, and the
+// library can lose events in doing so, or never get back to a wiped server.
+func (s *source) Watch(ctx context.Context, sink registries.Sink) error {
+	return s.servers.Try(ctx, sink, func(ctx context.Context, server registries.Server, sink registries.Sink) error {
+		session, err := s.open(ctx, server)
+		if err != nil {
+			return err
+		}
+		defer session.close()
+		return session.blame(newMirror(s, session, sink).run(session.ctx))
+	})
+}
