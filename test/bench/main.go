@@ -31,6 +31,9 @@ type benchmark struct {
 // benchmarks has one row for each, in the order that they run.
 var benchmarks = []benchmark{
 	{"start", "Time and memory to start with an empty config", nil, benchStart},
+	{"nacos", "Mirroring Nacos over gRPC, 1,000 services of 10 instances", []string{"rnacos"}, benchRegistry(startNacosSubject("nacos2"))},
+	{"nacos-http", "The same over the 1.x HTTP API, for which r-nacos sends no pushes", []string{"rnacos"}, benchRegistry(startNacosSubject("nacos"))},
+	{"nacos-memory", "Memory with 100,000 instances from Nacos", []string{"rnacos"}, benchRegistryMemory(startNacosSubject("nacos2"))},
 	{"consul", "Mirroring Consul, 1,000 services of 10 instances", []string{"consul"}, benchRegistry(startConsulSubject)},
 	{"consul-memory", "Memory with 100,000 instances from Consul", []string{"consul"}, benchRegistryMemory(startConsulSubject)},
 	{"eureka", "Mirroring Eureka, 1,000 services of 10 instances", []string{"eureka"}, benchRegistry(startEurekaSubject)},

@@ -26,6 +26,9 @@ const (
 	// MaxMessageBytes admits a service with about 100,000 instances.
 	MaxMessageBytes = 64 << 20
 
+	// windowBytes is fixed, since gRPC would size it with a ping after each reply.
+	windowBytes = 1 << 20
+
 	callTimeout = 15 * time.Second
 	// probeAfter is just above the default name poll, which then serves as the probe.
 	probeAfter = 2500 * time.Millisecond
@@ -74,6 +77,7 @@ func Dial(ctx context.Context, options Options) (*Conn, error) {
 	channel, err := grpc.NewClient("passthrough:///"+options.Address,
 		grpc.WithTransportCredentials(security),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessageBytes)),
+		grpc.WithStaticConnWindowSize(windowBytes), grpc.WithStaticStreamWindowSize(windowBytes),
 		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
 			if used.Swap(true) {
 				return nil, errors.New("connection lost")
