@@ -95,6 +95,7 @@ linters:
             - waypost/internal/field
             - waypost/internal/secret
             - waypost/internal/tlsconfig
+            - waypost/internal/kubeapi$
             - waypost/registries$
             - waypost/registries/dubbo$
             - waypost/resolver

@@ -1,0 +1,149 @@
+// Package kubernetes mirrors a cluster's Services and their EndpointSlices.
+package kubernetes
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"waypost/internal/field"
+	"waypost/internal/kubeapi"
+	"waypost/internal/secret"
+	"waypost/registries"
+	"waypost/resolver"
+)
+
+// Type is the kubernetes row of the table of registry types.
+var Type = registries.Type{
+	Name:     "kubernetes",
+	Zone:     "kubernetes",
+	Grace:    registries.DefaultGrace,
+	Settings: func() registries.Settings { return &Settings{} },
+}
+
+const (
+	defaultPort = 6443
+	// tokenKey is the key that a service account's token Secret uses.
+	tokenKey = "token"
+	// Each namespace costs two watches.
+	maxNamespaces = 500
+)
+
+// Settings are the fields of a kubernetes entry.
+type Settings struct {
+	Kubeconfig    string   `json:"kubeconfig" doc:"Kubeconfig file; by default KUBECONFIG, ~/.kube/config or the pod's own cluster."`
+	Context       string   `json:"context" doc:"Kubeconfig context; the current one by default."`
+	Namespaces    []string `json:"namespaces" doc:"Namespaces to mirror; all by default."`
+	LabelSelector string   `json:"labelSelector" doc:"Mirror only Services whose labels match, as in kubectl -l."`
+	IPFamily      string   `json:"ipFamily" doc:"IPv4 or IPv6, to leave out the other family's endpoints."`
+}
+
+// Plan validates the entry.
+func (s *Settings) Plan(common *registries.Common) (registries.Plan, error) {
+	src := &source{
+		kubeconfig: s.Kubeconfig,
+		context:    s.Context,
+		namespaces: slices.Compact(slices.Sorted(slices.Values(s.Namespaces))),
+		renewal:    common.Interval(0, kubeapi.DefaultRenewal),
+	}
+	err := errors.Join(
+		checkNamespaces(s.Namespaces), src.setSelector(s.LabelSelector), src.setFamily(s.IPFamily), src.setServers(common),
+	)
+	if err != nil {
+		return registries.Plan{}, err
+	}
+	plan := registries.Plan{Source: src, Reach: resolver.Reach{Sources: src.namespaces, Namespaces: src.namespaces}}
+	where, err := src.address()
+	if err != nil {
+		// The config may be checked on another machine than the one that runs it.
+		plan.Remarks = []string{err.Error()}
+	}
+	plan.Target = cmp.Or(where, "kubeconfig") + term("context", s.Context) + term("namespaces", strings.Join(src.namespaces, ",")) +
+		term("labels", src.selector) + term("ipFamily", string(src.family))
+	return plan, nil
+}
+
+func term(key, value string) string {
+	if value == "" {
+		return ""
+	}
+	return " " + key + "=" + value
+}
+
+func checkNamespaces(namespaces []string) error {
+	if len(namespaces) > maxNamespaces {
+		return field.Errorf("namespaces", "more than %d; leave it out to mirror all, and filter with labelSelector", maxNamespaces)
+	}
+	for i, namespace := range namespaces {
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
+			return field.Errorf(fmt.Sprintf("namespaces[%d]", i), "%q is not a namespace name", namespace)
+		}
+	}
+	return nil
+}
+
+func (s *source) setSelector(text string) error {
+	selector, err := labels.Parse(text)
+	if err != nil {
+		return field.Errorf("labelSelector", "%w", err)
+	}
+	s.selector = selector.String()
+	return nil
+}
+
+func (s *source) setFamily(text string) error {
+	for _, family := range []discoveryv1.AddressType{"", discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6} {
+		if strings.EqualFold(text, string(family)) {
+			s.family = family
+			return nil
+		}
+	}
+	return field.Errorf("ipFamily", "%q is neither IPv4 nor IPv6", text)
+}
+
+// setServers keeps the two ways to a cluster apart, so that a kubeconfig's or
+// the pod's credentials never go to a server that the entry names.
+func (s *source) setServers(common *registries.Common) (err error) {
+	if common.Domain == "" {
+		if common.TLS != nil || common.AuthSecretName != "" || common.Port != 0 {
+			return field.Errorf("domain", "is needed with port, tls or authSecretName; without it the kubeconfig gives all three")
+		}
+		return nil
+	}
+	if s.kubeconfig != "" || s.context != "" {
+		return field.Errorf("domain", "cannot be combined with kubeconfig or context")
+	}
+	if s.servers, err = common.Servers(defaultPort); err != nil {
+		return err
+	}
+	s.tls, s.token = common.TLS, common.Secret[tokenKey]
+	if common.Secret != nil && s.token == "" {
+		return field.Errorf("authSecretName", "the Secret has no key %q", tokenKey)
+	}
+	for _, server := range s.servers.All() {
+		if server.Username != "" {
+			return field.Errorf("domain", "an API server takes a token from authSecretName, not a password")
+		}
+		if s.token != "" && server.Scheme != "https" {
+			return field.Errorf("domain", "a token needs TLS: set tls or use an https URL")
+		}
+	}
+	return nil
+}
+
+func (s *source) address() (string, error) {
+	if s.servers != nil {
+		return s.servers.String(), nil
+	}
+	config, err := kubeapi.Locate(s.kubeconfig, s.context)
+	if err != nil {
+		return "", err
+	}
+	return secret.Scrub(config.Host), nil
+}
