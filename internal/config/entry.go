@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -85,13 +86,18 @@ func (t *typeTable) read(entry *registries.Entry, node *yaml.Node, from *bridge,
 			d.fail(lineOf(fields, "authSecretName", node.Line), "authSecretName", err.Error())
 		}
 	}
-	if len(d.faults) > 0 {
-		return d.faults
-	}
 	// The source may keep the pointer, which must not pin the list of all entries.
 	own := *common
 	plan, err := entry.Settings.Plan(&own)
-	if d.reject(err, fields, node.Line, ""); err == nil {
+	if len(d.faults) == 0 {
+		d.reject(errors.Join(own.Validate(), err), fields, node.Line, "")
+	}
+	if len(d.faults) > 0 {
+		// Of an entry that cannot be trusted, only the one name of a fixed list is sure.
+		if plan.Reach.Name != "" {
+			entry.Plan.Reach = plan.Reach
+		}
+	} else {
 		entry.Common, entry.Plan = own, plan
 		entry.Plan.Remarks = append(slices.Clip(plan.Remarks), remarks...)
 	}

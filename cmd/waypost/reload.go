@@ -1,0 +1,57 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+
+	"waypost/internal/config"
+)
+
+func (s *server) filesChanged(files []config.Document) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.files = files
+	s.reload()
+}
+
+// reload puts the documents in force. The caller holds s.mu.
+func (s *server) reload() {
+	loaded := s.loader.Load(s.files)
+	s.report(loaded.Problems)
+	if loaded.Incomplete {
+		s.reconciler.ApplyPart(loaded.Entries, errors.New("may be in a part of the config that cannot be read"))
+	} else {
+		s.reconciler.Apply(loaded.Entries)
+	}
+	var err error
+	if s.dns != nil {
+		err = s.dns.Configure(loaded.DNS)
+	}
+	if err != nil {
+		slog.Error("settings not applied", "error", err)
+	}
+	slog.Info("config loaded", "entries", len(loaded.Entries), "problems", len(loaded.Problems))
+	select {
+	case <-s.configured:
+	default:
+		close(s.configured)
+	}
+}
+
+// report logs the problems that are new.
+func (s *server) report(problems []config.Problem) {
+	known := make(map[config.Problem]bool, len(s.problems))
+	for _, problem := range s.problems {
+		known[problem] = true
+	}
+	for _, problem := range problems {
+		switch {
+		case known[problem]:
+		case problem.Warning:
+			slog.Warn("config", "problem", problem.String())
+		default:
+			slog.Error("config", "problem", problem.String())
+		}
+	}
+	s.problems = problems
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"waypost/dnsserver"
+	"waypost/internal/admin"
+	"waypost/internal/config"
+	"waypost/internal/heap"
+	"waypost/internal/state"
+	"waypost/registries"
+	"waypost/resolver"
+)
+
+// server wires the parts of a running Waypost together. A part that is turned off is nil.
+type server struct {
+	catalog    *resolver.Catalog
+	reconciler *registries.Reconciler
+	store      *state.Store
+	dns        *dnsserver.Server
+	admin      *admin.Server
+
+	// mu guards the config in force.
+	mu       sync.Mutex
+	loader   *config.Loader
+	files    []config.Document
+	problems []config.Problem
+	// configured is closed once the first config is in force.
+	configured chan struct{}
+}
+
+func serve(ctx context.Context, options *serveOptions) error {
+	if len(options.paths) == 0 {
+		return fmt.Errorf("%wno config: name a file or a folder with -c", exitUsage)
+	}
+	s := &server{catalog: resolver.NewCatalog(zones()...), loader: config.NewLoader(types), configured: make(chan struct{})}
+	var store registries.Store
+	if options.stateDir != "" {
+		s.store = state.Open(options.stateDir)
+		defer s.store.Close()
+		s.loader.Resume(s.store.Targets())
+		store = s.store
+	}
+	s.reconciler = registries.NewReconciler(s.catalog, store)
+	defer s.reconciler.Close()
+	if err := s.listen(ctx, options); err != nil {
+		return err
+	}
+	return s.run(ctx, options)
+}
+
+func (s *server) listen(ctx context.Context, options *serveOptions) (err error) {
+	if options.dns != "" {
+		if s.dns, err = dnsserver.Listen(options.dns, s.catalog); err != nil {
+			return fmt.Errorf("--dns: %w", err)
+		}
+	}
+	if options.admin != "" {
+		// A replica that is draining must take no new traffic.
+		ready := func() bool { return ctx.Err() == nil && s.reconciler.Ready() }
+		s.admin, err = admin.Listen(admin.Options{Addr: options.admin, Ready: ready, Statuses: s.reconciler.Statuses})
+		if err != nil {
+			return fmt.Errorf("--admin: %w", err)
+		}
+	}
+	return nil
+}
+
+// run serves until ctx ends and the picker has drained. All else goes on through the drain.
+func (s *server) run(ctx context.Context, options *serveOptions) error {
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	group, running := errgroup.WithContext(running)
+	group.Go(func() error { return config.Watch(running, options.paths, s.filesChanged) })
+	group.Go(func() error { heap.Tend(running); return nil })
+
+	// Until each entry is known, a miss could not be told from a name that is still loading.
+	select {
+	case <-s.configured:
+	case <-running.Done():
+		return group.Wait()
+	}
+	if s.dns != nil {
+		group.Go(func() error { return s.dns.Serve(running) })
+	}
+	if s.admin != nil {
+		group.Go(func() error { return s.admin.Serve(running) })
+	}
+	slog.Info("serving", "dns", options.dns, "extproc", options.extproc, "admin", options.admin, "state", options.stateDir)
+
+	draining, drain := context.WithCancel(running)
+	defer drain()
+	defer context.AfterFunc(ctx, drain)()
+	<-draining.Done()
+	stop()
+	if err := group.Wait(); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
