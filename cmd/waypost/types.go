@@ -2,11 +2,15 @@ package main
 
 import (
 	"waypost/registries"
+	"waypost/registries/nacos"
 	"waypost/registries/static"
 )
 
 // types is the table from an entry's type to its source.
 var types = []registries.Type{
+	nacos.Type1,
+	nacos.Type2,
+	nacos.Type3,
 	static.Type,
 	static.DNSType,
 }
