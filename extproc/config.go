@@ -8,8 +8,9 @@ type Config struct {
 	Balance      Balance  `json:"balance" doc:"Balancing for requests whose route sets none."`
 	Ejection     Ejection `json:"ejection" doc:"When to stop picking an instance that fails."`
 	FallbackList bool     `json:"fallbackList" doc:"Send the pick and its fallbacks as one comma list, for gateways that read one."`
+	FullDuplex   bool     `json:"fullDuplex" doc:"Echo bodies to a gateway that does not state its body mode."`
 	CAFiles      []string `json:"caFiles" doc:"PEM files of the authorities that envoy-config trusts for TLS instances; the system's by default."`
-	Clients      []string `json:"clients" doc:"Address ranges of the gateways that may connect; loopback and private ranges by default."`
+	Allow        []string `json:"allow" doc:"Address ranges of the gateways that may connect; loopback and private ranges by default."`
 }
 
 // Route sends matching requests to the services that it names.
@@ -32,7 +33,7 @@ type Match struct {
 
 // Backend is a service, or part of one.
 type Backend struct {
-	Service  string            `json:"service" doc:"Any name that DNS answers, such as orders.default.waypost."`
+	Service  string            `json:"service" doc:"A source name or a merged name, such as orders.default.waypost."`
 	Selector map[string]string `json:"selector" doc:"Metadata that instances must have."`
 	Weight   *float64          `json:"weight" doc:"Share of the route's requests; 1 by default, and 0 for none."`
 }
@@ -50,6 +51,7 @@ type Balance struct {
 	Policy    string        `json:"policy" doc:"leastRequest (the default), roundRobin or hash."`
 	HashOn    HashOn        `json:"hashOn" doc:"Key of the hash policy."`
 	Zone      string        `json:"zone" doc:"Prefer instances in this zone; local means the gateway's own."`
+	SpillAt   int           `json:"spillAt" doc:"Requests in flight at which an instance of that zone yields to other zones; 100 by default."`
 	SlowStart time.Duration `json:"slowStart" doc:"Time over which a new instance rises to its full weight."`
 }
 

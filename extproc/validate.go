@@ -30,8 +30,8 @@ const (
 // Validate reports every fault, each as a field.Error.
 func (c Config) Validate() error {
 	var f faults
-	if _, err := clients.Parse(c.Clients); err != nil {
-		f.check(false, "clients", "%w", err)
+	if _, err := clients.Parse(c.Allow); err != nil {
+		f.check(false, "allow", "%w", err)
 	}
 	f.balance("balance", c.Balance)
 	f.check(c.Ejection.Failures >= 0, "ejection.failures", "must not be negative")
@@ -146,5 +146,6 @@ func (f *faults) balance(path string, b Balance) {
 		path+".hashOn.header", "%q is not a header name", b.HashOn.Header)
 	f.check(b.HashOn.Cookie == "" || httpguts.ValidHeaderFieldName(b.HashOn.Cookie),
 		path+".hashOn.cookie", "%q is not a cookie name", b.HashOn.Cookie)
+	f.check(b.SpillAt >= 0, path+".spillAt", "must not be negative")
 	f.check(b.SlowStart >= 0, path+".slowStart", "must not be negative")
 }

@@ -1,0 +1,202 @@
+package extproc
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/metadata"
+
+	"waypost/extproc/balance"
+	"waypost/extproc/wire"
+	"waypost/resolver"
+)
+
+// Names that the generated bootstrap shares with the picker.
+const (
+	// ServiceMetadata and ZoneMetadata are gRPC metadata, which only the gateway can set.
+	ServiceMetadata = "x-waypost-service"
+	ZoneMetadata    = "x-waypost-zone"
+	// ProtocolKey, in the pick's metadata, is ProtocolHTTP2 or ProtocolTLS, and absent for HTTP/1.1.
+	ProtocolKey   = "waypost-protocol"
+	ProtocolHTTP2 = "http2"
+	ProtocolTLS   = "tls"
+	// ServerNameHeader carries the name that a TLS instance must prove.
+	ServerNameHeader = "x-waypost-server-name"
+)
+
+// AttemptKeys are the metadata keys of the addresses to try, in order.
+var AttemptKeys = [balance.Attempts]string{wire.DestinationKey, "waypost-retry-1", "waypost-retry-2"}
+
+// pick answers the request's headers.
+func (x *exchange) pick() *refusal {
+	x.edit = wire.Edit{Set: x.edit.Set[:0], Metadata: x.edit.Metadata[:0]}
+	r, refused := x.findRoute()
+	if refused != nil {
+		return refused
+	}
+	request := balance.Request{Policy: r.balancing.policy, SpillAt: r.balancing.SpillAt}
+	if request.Policy == balance.Hash {
+		var keyed bool
+		if request.Key, keyed = r.balancing.HashOn.key(&x.in); !keyed {
+			request.Policy = balance.LeastRequest
+		}
+	}
+	pool, refused := x.findPool(r, request)
+	if refused != nil {
+		return refused
+	}
+	x.pool = pool
+	if x.in.HasSubset {
+		if pool = hinted(pool, x.in.Subset); pool.Empty() {
+			return noInstance
+		}
+	}
+	if r.mcp != nil {
+		if pool, refused = x.enterMCP(r.mcp, pool); refused != nil {
+			return refused
+		}
+	}
+	request.Now = x.server.fleet.Now()
+	x.choice, x.began = pool.Pick(request), request.Now
+	x.serving = x.choice[0]
+	x.serving.Begin()
+	x.steer(r.variant)
+	return nil
+}
+
+// findRoute follows the operator's word, in order: the gateway's route, the
+// gateway's stream, the configured routes, and the exported MCP servers.
+func (x *exchange) findRoute() (*route, *refusal) {
+	service := x.in.Service
+	if service == "" {
+		service = x.streamMetadata(ServiceMetadata)
+	}
+	if service != "" {
+		x.named.backends = append(x.named.backends[:0], backend{service: resolver.Fold(service), share: 1})
+		x.named.balancing = x.settings.balancing
+		return &x.named, nil
+	}
+	x.address = addressOf(&x.in)
+	if climbs(x.address.path) {
+		return nil, badPath
+	}
+	if r := x.server.match(x.settings, x.address, x.in.Headers); r != nil {
+		return r, nil
+	}
+	return nil, noRoute
+}
+
+func (s *Server) match(current *settings, to address, headers []wire.Header) *route {
+	if r := current.routes.match(to.host, to.path, headers); r != nil {
+		if len(r.backends) == 0 && strings.Contains(to.host, "._tcp.") {
+			return nil // the client must not choose among an instance's ports
+		}
+		return r
+	}
+	return s.mcpRoutes(current).match(to.host, to.path, nil)
+}
+
+func (x *exchange) streamMetadata(key string) string {
+	if values := metadata.ValueFromIncomingContext(x.stream.Context(), key); len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return ""
+}
+
+// findPool chooses one of a route's backends. The share of one that has nothing
+// to pick goes to the others.
+func (x *exchange) findPool(r *route, request balance.Request) (*balance.Pool, *refusal) {
+	switch len(r.backends) {
+	case 0:
+		return x.poolOf(backend{service: x.address.host}, r.balancing, noRoute)
+	case 1:
+		return x.poolOf(r.backends[0], r.balancing, noInstance)
+	}
+	turn := request.Key
+	if request.Policy != balance.Hash {
+		turn = r.turn.Add(1)
+	}
+	point, backends := balance.Spread(turn), r.backends
+	for total := 1.0; ; {
+		i, left := 0, point*total
+		for ; i < len(backends)-1 && left >= backends[i].share; i++ {
+			left -= backends[i].share
+		}
+		pool, refused := x.poolOf(backends[i], r.balancing, noInstance)
+		if refused == nil || len(backends) == 1 {
+			return pool, refused
+		}
+		point, total = left/backends[i].share, total-backends[i].share
+		backends = slices.Concat(backends[:i], backends[i+1:])
+	}
+}
+
+func (x *exchange) poolOf(b backend, how *balancing, ifAbsent *refusal) (*balance.Pool, *refusal) {
+	target := balance.Target{Service: b.service, Selector: b.selector, Zone: how.Zone, SlowStart: how.SlowStart}
+	if target.Zone == localZone {
+		target.Zone = x.streamMetadata(ZoneMetadata)
+	}
+	whole, outcome := x.server.fleet.Pool(target)
+	switch {
+	case outcome == resolver.NotReady:
+		return nil, notLoaded
+	case whole == nil:
+		return nil, ifAbsent
+	}
+	pool := whole
+	if pool.HasTags() {
+		pool = pool.Tagged(x.in.Header(balance.TagKey), strings.EqualFold(x.in.Header("dubbo.force.tag"), "true"))
+	}
+	switch {
+	case !pool.Empty():
+		return pool, nil
+	case whole.Proxied:
+		return nil, needsProxy
+	case whole.Unroutable:
+		return nil, notHTTP
+	default:
+		return nil, noInstance
+	}
+}
+
+// hinted keeps the members that the gateway listed, by ip:port or by IP.
+func hinted(pool *balance.Pool, subset []string) *balance.Pool {
+	slices.Sort(subset)
+	return pool.Only(func(m *balance.Member) bool {
+		_, byEndpoint := slices.BinarySearch(subset, m.Address)
+		_, byIP := slices.BinarySearch(subset, ipOf(m.Address))
+		return byEndpoint || byIP
+	})
+}
+
+// steer writes the choice into the reply.
+func (x *exchange) steer(variant balance.Variant) {
+	for i, member := range x.choice {
+		x.edit.Metadata = append(x.edit.Metadata, wire.Header{Name: AttemptKeys[i], Value: member.Address})
+	}
+	for i := 1; x.settings.fallbackList && i < len(x.choice) && !slices.Contains(x.choice[:i], x.choice[i]); i++ {
+		x.edit.Metadata[0].Value += "," + x.choice[i].Address
+	}
+	x.set(wire.DestinationKey, x.edit.Metadata[0].Value)
+
+	access := x.serving.Access()
+	if access.Protocol != resolver.HTTP {
+		protocol := ProtocolHTTP2
+		if access.ServerName != "" {
+			protocol = ProtocolTLS
+			x.set(ServerNameHeader, access.ServerName)
+		}
+		x.edit.Metadata = append(x.edit.Metadata, wire.Header{Name: ProtocolKey, Value: protocol})
+		x.edit.Reroute = true
+	}
+	// Set or removed, so that a client cannot reach a variant that is not listed.
+	if variant = cmp.Or(access.Variant, variant); variant.Known {
+		x.set("tri-service-group", variant.Group)
+		x.set("tri-service-version", variant.Version)
+	}
+}
+
+func (x *exchange) set(name, value string) {
+	x.edit.Set = append(x.edit.Set, wire.Header{Name: name, Value: value})
+}

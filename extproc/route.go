@@ -1,0 +1,139 @@
+package extproc
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"waypost/extproc/balance"
+	"waypost/internal/clients"
+	"waypost/resolver"
+)
+
+const (
+	defaultFailures        = 5
+	defaultEjectionTime    = 30 * time.Second
+	defaultMaxEjectionTime = 5 * time.Minute
+	defaultSpillAt         = 100
+	// localZone stands for the zone that the gateway reports.
+	localZone = "local"
+)
+
+// settings is a valid Config, ready for requests.
+type settings struct {
+	routes                   table
+	balancing                *balancing
+	allow                    clients.Ranges
+	fallbackList, fullDuplex bool
+}
+
+type balancing struct {
+	Balance
+
+	policy balance.Policy
+}
+
+// route is where matching requests go.
+type route struct {
+	// index is the place in Config.Routes, or in the list of MCP servers.
+	index int
+	name  string
+	// backends is empty if the request's host names the service.
+	backends  []backend
+	turn      atomic.Uint64
+	balancing *balancing
+	variant   balance.Variant
+	mcp       *resolver.MCPServer
+}
+
+type backend struct {
+	service  string
+	selector resolver.Metadata
+	// share is its part of the route's requests, above 0.
+	share float64
+}
+
+func compile(c Config) (*settings, error) {
+	if err := c.Validate(); err != nil {
+		return nil, err
+	}
+	allow, err := clients.Parse(c.Allow)
+	if err != nil {
+		return nil, fmt.Errorf("allow: %w", err)
+	}
+	s := &settings{balancing: newBalancing(c.Balance), allow: allow, fallbackList: c.FallbackList, fullDuplex: c.FullDuplex}
+	for index, r := range c.Routes {
+		s.addRoute(index, r)
+	}
+	return s, nil
+}
+
+func (s *settings) addRoute(index int, r Route) {
+	how := s.balancing
+	if r.Balance != nil {
+		how = newBalancing(*r.Balance)
+	}
+	if r.Triple == nil {
+		s.routes.add(r.Match, &route{index: index, name: r.Name, backends: newBackends(r.Backends), balancing: how})
+		return
+	}
+	variant := balance.Variant{Known: true, Group: r.Triple.Group, Version: r.Triple.Version}
+	for _, name := range r.Triple.Interfaces {
+		backends := r.Backends
+		if len(backends) == 0 {
+			backends = []Backend{{Service: r.Triple.service(name)}}
+		}
+		r.Match.PathPrefix = "/" + name
+		s.routes.add(r.Match, &route{index: index, name: r.Name, backends: newBackends(backends), balancing: how, variant: variant})
+	}
+}
+
+// service is the name under which an interface's providers are listed.
+func (t *Triple) service(name string) string {
+	suffix := cmp.Or(strings.TrimPrefix(t.Suffix, "."), "default."+resolver.MergedZone)
+	return fmt.Sprintf("providers:%s:%s:%s.%s", name, cmp.Or(t.Version, "0.0.0"), t.Group, suffix)
+}
+
+func newBackends(list []Backend) []backend {
+	total := 0.0
+	for _, b := range list {
+		total += b.weight()
+	}
+	backends := make([]backend, 0, len(list))
+	for _, b := range list {
+		if b.weight() > 0 {
+			backends = append(backends, backend{resolver.Fold(b.Service), resolver.NewMetadata(b.Selector), b.weight() / total})
+		}
+	}
+	return backends
+}
+
+func newBalancing(b Balance) *balancing {
+	b.HashOn.Header = strings.ToLower(b.HashOn.Header)
+	b.SpillAt = cmp.Or(b.SpillAt, defaultSpillAt)
+	switch {
+	case b.HashOn != HashOn{}:
+		b.Policy = "hash"
+		return &balancing{b, balance.Hash}
+	case strings.EqualFold(b.Policy, policyRoundRobin):
+		b.Policy = "roundRobin"
+		return &balancing{b, balance.RoundRobin}
+	default:
+		b.Policy = "leastRequest"
+		return &balancing{b, balance.LeastRequest}
+	}
+}
+
+func (e Ejection) rules() balance.Rules {
+	if e.Disabled {
+		return balance.Rules{}
+	}
+	first := cmp.Or(e.Time, defaultEjectionTime)
+	return balance.Rules{
+		Failures: cmp.Or(e.Failures, defaultFailures),
+		Time:     first,
+		MaxTime:  cmp.Or(e.MaxTime, max(first, defaultMaxEjectionTime)),
+	}
+}

@@ -1,0 +1,48 @@
+package extproc
+
+import (
+	"net/netip"
+	"sync/atomic"
+	"time"
+)
+
+// Stats counts from the server's start, except for InFlight and Ejected.
+type Stats struct {
+	Picks uint64
+	// NoRoute counts refusals with 400 or 404, and Unavailable those with 503.
+	NoRoute, Unavailable uint64
+	// Failures counts attempts that an instance failed, and Failovers requests that needed a fallback.
+	Failures, Failovers uint64
+	Ejections           uint64
+	// BadMessages counts streams ended for a malformed, oversized or misplaced message.
+	BadMessages uint64
+	// Denied counts connections from outside the allowed ranges.
+	Denied uint64
+
+	InFlight, Ejected int
+}
+
+type counters struct {
+	picks, noRoute, unavailable, failures, failovers, ejections, badMessages, denied atomic.Uint64
+}
+
+// Stats returns the current figures.
+func (s *Server) Stats() Stats {
+	c := &s.counters
+	stats := Stats{
+		Picks: c.picks.Load(), NoRoute: c.noRoute.Load(), Unavailable: c.unavailable.Load(),
+		Failures: c.failures.Load(), Failovers: c.failovers.Load(), Ejections: c.ejections.Load(),
+		BadMessages: c.badMessages.Load(), Denied: c.denied.Load(),
+	}
+	stats.InFlight, stats.Ejected = s.fleet.Totals()
+	return stats
+}
+
+// Ejected reports whether an instance is ejected, and until when.
+func (s *Server) Ejected(address netip.AddrPort) (until time.Time, ok bool) {
+	left, ok := s.fleet.Ejected(address)
+	if !ok {
+		return time.Time{}, false
+	}
+	return time.Now().Add(left), true
+}

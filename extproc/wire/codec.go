@@ -1,0 +1,74 @@
+// Package wire reads and writes the messages of Envoy's ext_proc protocol.
+//
+// The generated types allocate for every header and metadata field, which costs
+// more than all the rest of a pick. So the few fields that a picker needs are
+// read in place, and the tests hold both directions equal to the generated code.
+package wire
+
+import (
+	"slices"
+	"sync"
+
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/mem"
+)
+
+// Codec handles Message and Reply, and leaves the rest, such as health checks, to protobuf.
+type Codec struct{ encoding.CodecV2 }
+
+// NewCodec returns the codec for grpc.ForceServerCodecV2.
+func NewCodec() Codec { return Codec{encoding.GetCodecV2(proto.Name)} }
+
+// Marshal implements encoding.CodecV2.
+func (c Codec) Marshal(v any) (mem.BufferSlice, error) {
+	if reply, ok := v.(*Reply); ok {
+		return reply.data, nil
+	}
+	return c.CodecV2.Marshal(v)
+}
+
+// Unmarshal implements encoding.CodecV2.
+func (c Codec) Unmarshal(data mem.BufferSlice, v any) error {
+	m, ok := v.(*Message)
+	if !ok {
+		return c.CodecV2.Unmarshal(data, v)
+	}
+	size := data.Len()
+	m.buffer = slices.Grow(m.buffer[:0], size)[:size]
+	data.CopyTo(m.buffer)
+	return m.decode()
+}
+
+// Reply is an encoded ProcessingResponse. It may be sent only once, unless it
+// comes from Keep.
+type Reply struct{ data mem.BufferSlice }
+
+// Keep returns a reply that can be sent any number of times.
+func (r Reply) Keep() Reply {
+	defer r.data.Free()
+	return Reply{mem.BufferSlice{mem.SliceBuffer(r.data.Materialize())}}
+}
+
+// bufferSize is just above the size at which gRPC starts to hand buffers back.
+const bufferSize = 1152
+
+// replyPool is a mem.BufferPool that, unlike gRPC's own, does not clear its buffers.
+type replyPool struct{ free sync.Pool }
+
+var replyBuffers replyPool
+
+func (p *replyPool) Get(length int) *[]byte {
+	buffer, ok := p.free.Get().(*[]byte)
+	if !ok {
+		buffer = new(make([]byte, 0, bufferSize))
+	}
+	*buffer = slices.Grow((*buffer)[:0], length)[:length]
+	return buffer
+}
+
+func (p *replyPool) Put(buffer *[]byte) {
+	if cap(*buffer) == bufferSize {
+		p.free.Put(buffer)
+	}
+}
