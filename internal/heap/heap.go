@@ -31,12 +31,10 @@ func Tend(ctx context.Context) {
 	samples := []metrics.Sample{
 		{Name: "/gc/heap/live:bytes"},
 		{Name: "/gc/heap/allocs:bytes"},
-		{Name: "/memory/classes/heap/objects:bytes"},
-		{Name: "/memory/classes/heap/free:bytes"},
 	}
 	ticker := time.NewTicker(checkEvery)
 	defer ticker.Stop()
-	var allocatedBefore, percentBefore uint64
+	var allocatedBefore, allocatedWhenFreed, percentBefore uint64
 	for {
 		select {
 		case <-ctx.Done():
@@ -45,14 +43,14 @@ func Tend(ctx context.Context) {
 		}
 		metrics.Read(samples)
 		live, allocated := samples[0].Value.Uint64(), samples[1].Value.Uint64()
-		held := samples[2].Value.Uint64() + samples[3].Value.Uint64()
 		// Setting the percentage stops the world, so it is done only on a change.
 		percent := min(max(100*headroom/max(live, 1), leastPercent), mostPercent) / 10 * 10
 		if percent != percentBefore && os.Getenv("GOGC") == "" {
 			debug.SetGCPercent(int(percent))
 		}
-		if allocated-allocatedBefore < quietBytes && held > live+live/10+slackBytes {
+		if allocated-allocatedBefore < quietBytes && allocated-allocatedWhenFreed > live/10+slackBytes {
 			debug.FreeOSMemory()
+			allocatedWhenFreed = allocated
 		}
 		allocatedBefore, percentBefore = allocated, percent
 	}
