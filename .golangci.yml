@@ -89,6 +89,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/registries/*/**"
+            - "!${base-path}/registries/conformance/**"
           deny: *ours
           allow:
             - waypost/internal/clients

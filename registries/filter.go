@@ -18,7 +18,7 @@ type patterns struct{ include, exclude []func(string) bool }
 
 func newFilter(include, exclude []string) (filter, error) {
 	if len(include)+len(exclude) == 0 {
-		return nil, nil //nolint:nilnil // the nil filter is valid, and most entries have it
+		return nil, nil
 	}
 	included, includeErr := compile("include", include)
 	excluded, excludeErr := compile("exclude", exclude)

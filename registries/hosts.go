@@ -25,7 +25,7 @@ const (
 
 // hosts keeps the addresses of a mirror's host names fresh, in the background.
 type hosts struct {
-	ctx    context.Context //nolint:containedctx // look-ups start from timers, which have no caller
+	ctx    context.Context
 	cancel context.CancelFunc
 	names  map[string]*hostName
 	// untried counts names with no first attempt yet; failing holds those whose last one failed.
@@ -173,7 +173,7 @@ func (m *mirror) learn(host string, name *hostName, addrs []netip.Addr, err erro
 		}
 	}
 	wait := max(cmp.Or(m.entry.Common.RefreshInterval, hostRefresh), hostSpacing*time.Duration(len(h.names)))
-	wait -= rand.N(wait/10 + 1) //nolint:gosec // spreads the look-ups; no secret
+	wait -= rand.N(wait/10 + 1)
 	m.after(&name.refreshTimer, wait, func() { m.lookUp(host, name) })
 }
 

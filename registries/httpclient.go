@@ -89,7 +89,7 @@ func (c *HTTPClient) Fetch(request *http.Request, read func(*http.Response) erro
 }
 
 func (c *HTTPClient) fetch(request *http.Request, read func(*http.Response) error) error {
-	response, err := c.Do(request) //nolint:gosec // the operator names the registry
+	response, err := c.Do(request)
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		return withURL.Err
 	} else if err != nil {

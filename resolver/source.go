@@ -77,7 +77,7 @@ func (s *Source) Close() {
 
 // Freshness says how far the source's view can be trusted.
 func (s *Source) Freshness() Freshness {
-	return Freshness(s.freshness.Load()) //nolint:gosec // stored from a Freshness
+	return Freshness(s.freshness.Load())
 }
 
 func (s *Source) stale() bool { return s.Freshness() >= Stale }

@@ -22,7 +22,7 @@ type Client struct {
 // A nil Client gives a nil config.
 func (c *Client) Load() (*tls.Config, error) {
 	if c == nil {
-		return nil, nil //nolint:nilnil // nil is how net/http and crypto/tls spell "the default"
+		return nil, nil
 	}
 	roots, err := loadPool(c.CAFile)
 	if err != nil {
@@ -31,7 +31,7 @@ func (c *Client) Load() (*tls.Config, error) {
 	config := &tls.Config{
 		RootCAs:            roots,
 		ServerName:         c.ServerName,
-		InsecureSkipVerify: c.InsecureSkipVerify, //nolint:gosec // the operator's explicit choice
+		InsecureSkipVerify: c.InsecureSkipVerify,
 	}
 	if c.CertFile != "" || c.KeyFile != "" {
 		pair, err := loadPair(c.CertFile, c.KeyFile)
@@ -54,7 +54,7 @@ type Server struct {
 // at each handshake, so that rotation needs no restart. The zero Server gives nil.
 func (s Server) Load() (*tls.Config, error) {
 	if s == (Server{}) {
-		return nil, nil //nolint:nilnil // no TLS was asked for
+		return nil, nil
 	}
 	if _, err := loadPair(s.CertFile, s.KeyFile); err != nil {
 		return nil, err
@@ -88,9 +88,9 @@ func loadPair(certFile, keyFile string) (*tls.Certificate, error) {
 
 func loadPool(file string) (*x509.CertPool, error) {
 	if file == "" {
-		return nil, nil //nolint:nilnil // a nil pool means the system's roots
+		return nil, nil
 	}
-	pem, err := os.ReadFile(file) //nolint:gosec // the operator names the file
+	pem, err := os.ReadFile(file)
 	if err != nil {
 		return nil, fmt.Errorf("load CA: %w", err)
 	}
