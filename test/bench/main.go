@@ -38,6 +38,13 @@ var benchmarks = []benchmark{
 	{"consul-memory", "Memory with 100,000 instances from Consul", []string{"consul"}, benchRegistryMemory(startConsulSubject)},
 	{"eureka", "Mirroring Eureka, 1,000 services of 10 instances", []string{"eureka"}, benchRegistry(startEurekaSubject)},
 	{"eureka-memory", "Memory with 100,000 instances from Eureka", []string{"eureka"}, benchRegistryMemory(startEurekaSubject)},
+	{"zookeeper", "Mirroring Spring Cloud in ZooKeeper, 1,000 services of 10 instances", []string{"zookeeper"}, benchRegistry(startSpringSubject)},
+	{"zookeeper-memory", "Memory with 100,000 Spring Cloud instances, each watched", []string{"zookeeper"}, benchRegistryMemory(startSpringSubject)},
+	{"dubbo", "Mirroring Dubbo in ZooKeeper, 1,000 interfaces of 10 providers", []string{"zookeeper"}, benchRegistry(startDubboSubject)},
+	{"dubbo-memory", "Memory with 100,000 Dubbo providers from ZooKeeper", []string{"zookeeper"}, benchRegistryMemory(startDubboSubject)},
+	{"http", "Mirroring an HTTP list, 1,000 services of 10 instances", nil, benchRegistry(startHTTPSubject)},
+	{"http-memory", "Memory with 100,000 instances from an HTTP list", nil, benchRegistryMemory(startHTTPSubject)},
+	{"http-million", "Loading 1,000,000 instances from an HTTP list", nil, benchHTTPMillion},
 }
 
 var (

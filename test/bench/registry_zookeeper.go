@@ -1,0 +1,110 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/go-zookeeper/zk"
+
+	"waypost/test/peers"
+)
+
+// zookeeperLag is how many milliseconds an answer may follow a bare watcher.
+const zookeeperLag = 10
+
+type zookeeperSubject struct {
+	server *peers.ZooKeeper
+	// watcher has a session of its own, as Waypost does.
+	writer, watcher *peers.Znodes
+}
+
+func startZooKeeper(b *B) zookeeperSubject {
+	server := peers.StartZooKeeper(b, peers.ZooKeeperOptions{}, peers.WithEnv("_JAVA_OPTIONS=-Xmx1g"))
+	return zookeeperSubject{server, peers.ConnectZooKeeper(b, server.Addr), peers.ConnectZooKeeper(b, server.Addr)}
+}
+
+func (z zookeeperSubject) Entry(through *peers.Proxy) string {
+	return registryEntry("zookeeper", z.server.Port, through)
+}
+
+func (z zookeeperSubject) Proxy(b *B) *peers.Proxy { return peers.StartProxy(b, z.server.Addr) }
+
+func onEvent(events <-chan zk.Event, changed func()) {
+	go func() {
+		<-events
+		changed()
+	}()
+}
+
+// springSubject takes one watch for each instance.
+type springSubject struct{ zookeeperSubject }
+
+func startSpringSubject(b *B) registrySubject { return springSubject{startZooKeeper(b)} }
+
+func (springSubject) node(service registryService, i int) string {
+	return fmt.Sprintf("/services/%s/9639076d-f78a-4bd8-a282-%012d", service.Name, i)
+}
+
+func (s springSubject) put(t peers.TB, service registryService, i int, status string) {
+	at := service.Instances[i]
+	s.writer.Put(t, s.node(service, i), peers.SpringNode(at.Addr().String(), int(at.Port()), status))
+}
+
+func (s springSubject) Fill(t peers.TB, service registryService) {
+	for i := range service.Instances {
+		s.put(t, service, i, "UP")
+	}
+}
+
+func (springSubject) Name(service registryService) string {
+	return service.Name + ".services.zookeeper"
+}
+
+func (s springSubject) Watch(b *B, service registryService, changed func()) {
+	_, _, events, err := s.watcher.GetW(s.node(service, 0))
+	b.Must(err)
+	onEvent(events, changed)
+}
+
+func (s springSubject) Changes() []registryChange {
+	return []registryChange{{
+		Name: "removal", TargetAfterWatcher: AtMost(zookeeperLag),
+		Apply: func(b *B, service registryService) { b.Must(s.writer.Delete(s.node(service, 0), -1)) },
+	}, {
+		Name: "status edit", TargetAfterWatcher: AtMost(zookeeperLag),
+		Apply: func(b *B, service registryService) { s.put(b, service, 0, "OUT_OF_SERVICE") },
+	}}
+}
+
+// dubboSubject has interface-level providers.
+type dubboSubject struct{ zookeeperSubject }
+
+func startDubboSubject(b *B) registrySubject { return dubboSubject{startZooKeeper(b)} }
+
+func (dubboSubject) iface(service registryService) string { return "com.example." + service.Name }
+
+func (d dubboSubject) node(service registryService, i int) string {
+	return peers.ProviderNode(d.iface(service), "tri", service.Instances[i], "&version=1.0.0")
+}
+
+func (d dubboSubject) Fill(t peers.TB, service registryService) {
+	for i := range service.Instances {
+		d.writer.Put(t, d.node(service, i), "")
+	}
+}
+
+func (d dubboSubject) Name(service registryService) string {
+	return "providers:" + d.iface(service) + ":1.0.0:.zookeeper"
+}
+
+func (d dubboSubject) Watch(b *B, service registryService, changed func()) {
+	_, _, events, err := d.watcher.ChildrenW("/dubbo/" + d.iface(service) + "/providers")
+	b.Must(err)
+	onEvent(events, changed)
+}
+
+func (d dubboSubject) Changes() []registryChange {
+	return []registryChange{{
+		Name: "removal", TargetAfterWatcher: AtMost(zookeeperLag),
+		Apply: func(b *B, service registryService) { b.Must(d.writer.Delete(d.node(service, 0), -1)) },
+	}}
+}
