@@ -36,9 +36,8 @@ type Config struct {
 	DNS      dnsserver.Config
 	Picker   extproc.Config
 	Problems []Problem
-	// Incomplete is true while some origin has no good version, or the identity
-	// of an entry cannot be read. Entries may then lack some that the operator
-	// means to have, so no saved state may be deleted.
+	// Incomplete is true while some origin has no good version. Entries may then
+	// lack some that the operator means to have, so no saved state may be deleted.
 	Incomplete bool
 }
 

@@ -89,17 +89,16 @@ func (t *typeTable) read(entry *registries.Entry, node *yaml.Node, from *bridge,
 	// The source may keep the pointer, which must not pin the list of all entries.
 	own := *common
 	plan, err := entry.Settings.Plan(&own)
+	// After a field that could not be read, further faults would only be its echo.
 	if len(d.faults) == 0 {
-		d.reject(errors.Join(own.Validate(), err), fields, node.Line, "")
+		d.reject(errors.Join(common.Validate(), err), fields, node.Line, "")
 	}
-	if len(d.faults) > 0 {
-		// Of an entry that cannot be trusted, only the one name of a fixed list is sure.
-		if plan.Reach.Name != "" {
-			entry.Plan.Reach = plan.Reach
-		}
-	} else {
+	if len(d.faults) == 0 {
 		entry.Common, entry.Plan = own, plan
 		entry.Plan.Remarks = append(slices.Clip(plan.Remarks), remarks...)
+	} else if plan.Reach.Name != "" {
+		// Whatever is wrong, an entry of one service casts doubt on no other name.
+		entry.Plan.Reach = plan.Reach
 	}
 	return d.faults
 }

@@ -157,7 +157,6 @@ func (l *Loader) readEntries(bridges []*bridge, allSecrets secrets, config *Conf
 			if len(causes) > 0 {
 				entry.Invalid = errors.New(strings.Join(causes, "; "))
 			}
-			config.Incomplete = config.Incomplete || typeInDoubt(entry) || nameInDoubt(entry)
 			config.Places = append(config.Places, Place{b.Origin, node.Line})
 			holders = append(holders, holder{bridge: &owner, target: entry.Plan.Target})
 		}

@@ -64,7 +64,7 @@ func nearest(word string, choices []string) string {
 		return ""
 	}
 	word = strings.ToLower(word)
-	best, least := "", max(2, len(word)/3)+1
+	best, least := "", max(2, (len(word)+1)/3)+1
 	for _, choice := range choices {
 		if distance := levenshtein.ComputeDistance(word, strings.ToLower(choice)); distance < least {
 			best, least = choice, distance

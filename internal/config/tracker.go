@@ -150,7 +150,9 @@ func (t *tracker) scan(now time.Time) (due, settling bool) {
 			current = stampOf(name)
 		}
 		written, hasEvent := t.written[name]
-		if !current.equal(file.seen) || written {
+		// A folder that is back without the file starts the wait anew.
+		abandoned := !listed[name] && failed[file.root] == nil && file.since.IsZero()
+		if !current.equal(file.seen) || written || abandoned {
 			swapped := current.info != nil && file.seen.info != nil && current.target != file.seen.target
 			file.whole = current.info != nil && !written && (hasEvent || swapped)
 			file.seen, file.since = current, now

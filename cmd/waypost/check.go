@@ -1,0 +1,221 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"waypost/internal/config"
+	"waypost/registries"
+)
+
+// parallelProbes keeps many entries of one registry under its connection limit.
+const parallelProbes = 16
+
+type checkOptions struct {
+	paths           []string
+	connect, asJSON bool
+	timeout         time.Duration
+}
+
+// checkReport is what check prints.
+type checkReport struct {
+	Valid    bool             `json:"valid"`
+	Entries  []checkedEntry   `json:"entries"`
+	DNS      []config.Field   `json:"dns"`
+	Picker   []config.Field   `json:"picker"`
+	Problems []config.Problem `json:"problems"`
+}
+
+type checkedEntry struct {
+	ID      string         `json:"id"`
+	Origin  string         `json:"origin"`
+	Line    int            `json:"line"`
+	Valid   bool           `json:"valid"`
+	Target  string         `json:"target,omitempty"`
+	Fields  []config.Field `json:"fields,omitempty"`
+	Remarks []string       `json:"remarks,omitempty"`
+	// Found is set if --connect has read the registry.
+	Found *probeCounts `json:"found,omitempty"`
+}
+
+type probeCounts struct {
+	Services  int `json:"services"`
+	Instances int `json:"instances"`
+}
+
+func checkCommand() *cobra.Command {
+	var options checkOptions
+	command := &cobra.Command{
+		Use:   "check -c PATH",
+		Short: "Validate the config and print it as understood",
+		Long: "Validates the config without using the network and prints the entries as understood,\n" +
+			"with secrets hidden. Exits with 1 if there is an error; warnings do not count.",
+		Example: "  waypost check -c bridge.yaml\n" +
+			"  waypost check -c /etc/waypost --connect\n" +
+			"  kubectl get mcpbridge,secret -o yaml | waypost check -c /dev/stdin",
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return options.run(command) },
+	}
+	flags := command.Flags()
+	flags.StringArrayVarP(&options.paths, "config", "c", nil, "config `file` or folder; may repeat")
+	flags.BoolVar(&options.connect, "connect", false, "also read each registry once")
+	flags.DurationVar(&options.timeout, "timeout", 30*time.Second, "how long --connect waits for each registry")
+	flags.BoolVar(&options.asJSON, "json", false, "print JSON")
+	return command
+}
+
+func (o *checkOptions) run(command *cobra.Command) error {
+	if len(o.paths) == 0 {
+		return fmt.Errorf("%wno config: name a file or a folder with -c", exitUsage)
+	}
+	documents, err := config.Read(o.paths)
+	if err != nil {
+		return err
+	}
+	if len(documents) == 0 {
+		return errors.New("no config: found no .yaml, .yml or .json file")
+	}
+	loaded := config.NewLoader(types).Load(documents)
+	if loaded.Incomplete && len(loaded.Entries) == 0 && len(documents) == 1 {
+		loaded.Problems[0].Warning = false // an empty file is harmless only beside others
+	}
+	loaded.Problems = append(loaded.Problems, loaded.Overlaps()...)
+	entries := describeEntries(&loaded)
+	if o.connect {
+		loaded.Problems = append(loaded.Problems, probeAll(command.Context(), &loaded, entries, o.timeout)...)
+	}
+	report := checkReport{
+		Valid: loaded.Valid(), Entries: entries, Problems: append([]config.Problem{}, loaded.Problems...),
+		DNS: config.Describe(loaded.DNS), Picker: config.Describe(loaded.Picker),
+	}
+	slices.SortStableFunc(report.Problems, func(a, b config.Problem) int {
+		return cmp.Or(cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Line, b.Line))
+	})
+	if o.asJSON {
+		encoder := json.NewEncoder(command.OutOrStdout())
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		err = encoder.Encode(report)
+	} else {
+		err = errors.Join(report.printEntries(command.OutOrStdout()), report.printProblems(command.ErrOrStderr()))
+	}
+	if err == nil && !report.Valid {
+		return exitFailure
+	}
+	return err
+}
+
+func describeEntries(loaded *config.Config) []checkedEntry {
+	entries := make([]checkedEntry, len(loaded.Entries))
+	for i := range entries {
+		entry, place := &loaded.Entries[i], loaded.Places[i]
+		entries[i] = checkedEntry{ID: entry.ID, Origin: place.Origin, Line: place.Line, Valid: entry.Invalid == nil}
+		if entry.Invalid == nil {
+			entries[i].Target, entries[i].Remarks = entry.Plan.Target, entry.Plan.Remarks
+			entries[i].Fields = config.Describe(&entry.Common, entry.Settings)
+		}
+	}
+	return entries
+}
+
+// probeAll reads each valid entry's registry, and fills in what it found.
+func probeAll(ctx context.Context, loaded *config.Config, entries []checkedEntry, timeout time.Duration) []config.Problem {
+	// The reconciler would log what the report says anyway.
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	problems := make([]config.Problem, len(entries))
+	var group errgroup.Group
+	group.SetLimit(parallelProbes)
+	for i := range entries {
+		entry, problem := &entries[i], &problems[i]
+		if !entry.Valid {
+			continue
+		}
+		*problem = config.Problem{Origin: entry.Origin, Line: entry.Line, Entry: entry.ID}
+		group.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, timeout)
+			defer cancel()
+			services, instances, err := registries.Probe(ctx, loaded.Entries[i])
+			if err != nil {
+				problem.Message = "cannot read the registry: " + err.Error()
+				return nil //nolint:nilerr // reported as a problem
+			}
+			entry.Found = &probeCounts{services, instances}
+			if services == 0 {
+				problem.Message, problem.Warning = "no services; check the namespace, groups, filters and permissions", true
+			} else if instances == 0 {
+				problem.Message, problem.Warning = "no usable instance", true
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // no probe returns an error
+	return slices.DeleteFunc(problems, func(p config.Problem) bool { return p.Message == "" })
+}
+
+func (r *checkReport) printEntries(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	line := func(name, value string) { fmt.Fprintf(out, "  %s: %s\n", name, config.Printable(value)) }
+	for _, entry := range r.Entries {
+		fmt.Fprintf(out, "%s (%s)\n", config.Printable(entry.ID), config.Place{Origin: entry.Origin, Line: entry.Line})
+		if !entry.Valid {
+			fmt.Fprint(out, "  invalid\n\n")
+			continue
+		}
+		for _, field := range entry.Fields {
+			line(field.Path, field.Value)
+		}
+		line("reads", entry.Target)
+		if entry.Found != nil {
+			line("found", counted(entry.Found.Services, "service", "services")+", "+counted(entry.Found.Instances, "instance", "instances"))
+		}
+		for _, remark := range entry.Remarks {
+			line("note", remark)
+		}
+		fmt.Fprintln(out)
+	}
+	section := func(title string, fields []config.Field) {
+		if len(fields) > 0 {
+			fmt.Fprintln(out, title)
+			for _, field := range fields {
+				line(field.Path, field.Value)
+			}
+			fmt.Fprintln(out)
+		}
+	}
+	section("spec.dns", r.DNS)
+	section("spec.picker", r.Picker)
+	return out.Flush()
+}
+
+func (r *checkReport) printProblems(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	warnings := 0
+	for _, problem := range r.Problems {
+		fmt.Fprintln(out, problem)
+		if problem.Warning {
+			warnings++
+		}
+	}
+	fmt.Fprintf(out, "%s, %s, %s\n", counted(len(r.Entries), "entry", "entries"),
+		counted(len(r.Problems)-warnings, "error", "errors"), counted(warnings, "warning", "warnings"))
+	return out.Flush()
+}
+
+func counted(count int, one, many string) string {
+	if count == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", count, many)
+}

@@ -1,0 +1,94 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"waypost/registries"
+)
+
+// anyNamespace stands for every namespace.
+const anyNamespace = "*"
+
+// Overlaps warns of entries of one kind that point to different servers or
+// datacenters and yet share names. That is how dev ends up serving prod.
+func (c *Config) Overlaps() []Problem {
+	// The kinds of Nacos share a zone, and entries of one service each have a name of their own.
+	type scope struct{ zone, cluster, service string }
+	claims := map[scope]map[string]int{}
+	var problems []Problem
+	for i := range c.Entries {
+		entry := &c.Entries[i]
+		if entry.Invalid != nil {
+			continue
+		}
+		key := scope{entry.Type.Zone, strings.ToLower(entry.Common.Cluster), strings.ToLower(entry.Plan.Reach.Name)}
+		if claims[key] == nil {
+			claims[key] = map[string]int{}
+		}
+		if other, where := c.clash(claims[key], i); where != "" {
+			problem := c.Places[i].warning(fmt.Sprintf(
+				"shares %s with %s, which points elsewhere, so their instances are mixed; to keep them apart, set cluster",
+				where, c.Entries[other].ID))
+			problem.Entry = entry.ID
+			problems = append(problems, problem)
+		}
+	}
+	return problems
+}
+
+// clash records an entry's claims, and returns the first that another has made.
+func (c *Config) clash(claims map[string]int, index int) (other int, where string) {
+	entry := &c.Entries[index]
+	check := func(claim, description string) {
+		if first, claimed := claims[claim]; claimed && where == "" && elsewhere(&c.Entries[first], entry) {
+			other, where = first, description
+		}
+	}
+	claim := func(claim string) {
+		if _, claimed := claims[claim]; !claimed {
+			claims[claim] = index
+		}
+	}
+	for _, namespace := range mergeNamespaces(entry) {
+		description := "the merged names in namespace " + namespace
+		if namespace == anyNamespace {
+			description = "merged names"
+			check("some namespace", description)
+		}
+		namespace = strings.ToLower(namespace)
+		check("namespace "+namespace, description)
+		check("namespace "+anyNamespace, description)
+		claim("namespace " + namespace)
+		claim("some namespace")
+	}
+	for _, suffix := range entry.Plan.Reach.Sources {
+		check("source "+strings.ToLower(suffix), "the names that end in "+suffix+"."+entry.Type.Zone)
+		claim("source " + strings.ToLower(suffix))
+	}
+	if len(entry.Plan.Reach.Sources) == 0 {
+		check("every source", "the names that end in "+entry.Type.Zone)
+		claim("every source")
+	}
+	return other, where
+}
+
+func mergeNamespaces(entry *registries.Entry) []string {
+	if entry.Common.MergeNamespace != "" {
+		return []string{entry.Common.MergeNamespace}
+	}
+	if len(entry.Plan.Reach.Namespaces) == 0 {
+		return []string{anyNamespace}
+	}
+	return entry.Plan.Reach.Namespaces
+}
+
+// elsewhere is false for two selections from the same server and datacenter.
+func elsewhere(a, b *registries.Entry) bool {
+	sameServers := a.Common.Domain != "" && a.Common.Domain == b.Common.Domain && a.Common.Port == b.Common.Port
+	sources := a.Plan.Reach.Sources
+	samePart := len(sources)+len(b.Plan.Reach.Sources) == 0 ||
+		slices.ContainsFunc(b.Plan.Reach.Sources, func(suffix string) bool { return slices.Contains(sources, suffix) })
+	return a.Plan.Target != b.Plan.Target && (!sameServers || !samePart)
+}
