@@ -27,6 +27,9 @@ func (s *server) reload() {
 	if s.dns != nil {
 		err = s.dns.Configure(loaded.DNS)
 	}
+	if s.picker != nil {
+		err = errors.Join(err, s.picker.Configure(loaded.Picker))
+	}
 	if err != nil {
 		slog.Error("settings not applied", "error", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"waypost/dnsserver"
+	"waypost/extproc"
 	"waypost/internal/admin"
 	"waypost/internal/config"
 	"waypost/internal/heap"
@@ -24,6 +25,7 @@ type server struct {
 	reconciler *registries.Reconciler
 	store      *state.Store
 	dns        *dnsserver.Server
+	picker     *extproc.Server
 	admin      *admin.Server
 
 	// mu guards the config in force.
@@ -59,6 +61,15 @@ func (s *server) listen(ctx context.Context, options *serveOptions) (err error) 
 	if options.dns != "" {
 		if s.dns, err = dnsserver.Listen(options.dns, s.catalog); err != nil {
 			return fmt.Errorf("--dns: %w", err)
+		}
+	}
+	if options.extproc != "" {
+		picker := extproc.Options{Addr: options.extproc, Ready: s.reconciler.Ready}
+		if picker.TLS, err = options.extprocTLS.Load(); err == nil {
+			s.picker, err = extproc.Listen(picker, s.catalog)
+		}
+		if err != nil {
+			return fmt.Errorf("--extproc: %w", err)
 		}
 	}
 	if options.admin != "" {
@@ -97,8 +108,14 @@ func (s *server) run(ctx context.Context, options *serveOptions) error {
 	draining, drain := context.WithCancel(running)
 	defer drain()
 	defer context.AfterFunc(ctx, drain)()
-	<-draining.Done()
-	stop()
+	group.Go(func() error {
+		defer stop()
+		if s.picker != nil {
+			return s.picker.Serve(draining)
+		}
+		<-draining.Done()
+		return nil
+	})
 	if err := group.Wait(); !errors.Is(err, context.Canceled) {
 		return err
 	}
