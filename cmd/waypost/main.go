@@ -61,7 +61,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w%w; see %s --help", exitUsage, err, command.CommandPath())
 	})
-	root.AddCommand(serveCommand(), checkCommand(), schemaCommand())
+	root.AddCommand(serveCommand(), envoyConfigCommand(), checkCommand(), schemaCommand())
 	return root
 }
 
