@@ -102,6 +102,7 @@ func benchRegistryMemory(start func(*B) registrySubject) func(*B) {
 		began := time.Now()
 		w := mirrorRegistry(b, subject.Entry(nil), registryMemoryServices)
 		b.Report(Row{Name: "first full load", Unit: "ms", Value: milliseconds(time.Since(began))})
+		b.Report(Row{Name: "of which Waypost's CPU time", Unit: "ms", Value: milliseconds(w.CPUTime(b))})
 		eachService(b, registryMemoryServices, func(t peers.TB, service registryService) {
 			for _, qtype := range []uint16{dns.TypeA, dns.TypeSRV} {
 				if reply := w.Ask(t, subject.Name(service), qtype); len(reply.Answer) == 0 {
@@ -186,10 +187,10 @@ func timeChanges(b *B, subject registrySubject, w *harness.Waypost, change regis
 func timeChange(b *B, subject registrySubject, w *harness.Waypost, change registryChange, service registryService) (answer, watcher float64) {
 	name := subject.Name(service)
 	before := w.Endpoints(b, name)
-	watched := make(chan time.Time, 1)
+	first := make(chan time.Time, 1)
 	subject.Watch(b, service, func() {
 		select {
-		case watched <- time.Now():
+		case first <- time.Now():
 		default:
 		}
 	})
@@ -197,22 +198,28 @@ func timeChange(b *B, subject registrySubject, w *harness.Waypost, change regist
 
 	began := time.Now()
 	applied := spawn(func() { change.Apply(b, service) })
+	// Queries thin out as time passes, and close up again once the watcher has seen the change.
+	latest, watched := began, first
 	for slices.Equal(w.Endpoints(b, name), before) {
-		waited := time.Since(began)
-		if waited > harness.Patience || b.Failed() {
+		if time.Since(began) > harness.Patience || b.Failed() {
 			b.Fatalf("%s did not change the answer for %s", change.Name, name)
 		}
-		time.Sleep(max(waited/50, 250*time.Microsecond))
+		select {
+		case latest = <-watched:
+			watched = nil
+		case <-time.After(max(time.Since(latest)/50, 250*time.Microsecond)):
+		}
 	}
 	answer = milliseconds(time.Since(began))
 	<-applied
-	select {
-	case at := <-watched:
-		watcher = milliseconds(at.Sub(began))
-	case <-time.After(harness.Patience):
-		b.Fatalf("the bare watcher missed %s of %s", change.Name, name)
+	if watched != nil {
+		select {
+		case latest = <-watched:
+		case <-time.After(harness.Patience):
+			b.Fatalf("the bare watcher missed %s of %s", change.Name, name)
+		}
 	}
-	return answer, watcher
+	return answer, milliseconds(latest.Sub(began))
 }
 
 // registryEntry is an Entry for a registry that needs only an address.
