@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"log/slog"
+	"slices"
 
 	"waypost/internal/config"
 )
@@ -16,7 +17,10 @@ func (s *server) filesChanged(files []config.Document) {
 
 // reload puts the documents in force. The caller holds s.mu.
 func (s *server) reload() {
-	loaded := s.loader.Load(s.files)
+	// In this order, a namespace that loads in between still has its stand-in.
+	standIns := s.unreadNamespaces()
+	loaded := s.loader.Load(slices.Concat(s.files, s.cluster.Documents()))
+	loaded.Entries = append(loaded.Entries, standIns...)
 	s.report(loaded.Problems)
 	if loaded.Incomplete {
 		s.reconciler.ApplyPart(loaded.Entries, errors.New("may be in a part of the config that cannot be read"))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"waypost/internal/cluster"
 	"waypost/internal/tlsconfig"
 )
 
@@ -20,6 +21,7 @@ type serveOptions struct {
 	dns, extproc, admin string
 	stateDir            string
 	extprocTLS          tlsconfig.Server
+	cluster             cluster.Options
 }
 
 func serveCommand() *cobra.Command {
@@ -41,6 +43,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&options.extprocTLS.CertFile, "extproc-tls-cert", "", "certificate `file` of the picker, to serve over TLS")
 	flags.StringVar(&options.extprocTLS.KeyFile, "extproc-tls-key", "", "key `file` of that certificate")
 	flags.StringVar(&options.extprocTLS.ClientCAFile, "extproc-client-ca", "", "CA `file` that must have signed each gateway's certificate")
+	addClusterFlags(flags, &options.cluster)
 	return command
 }
 

@@ -12,6 +12,7 @@ import (
 	"waypost/dnsserver"
 	"waypost/extproc"
 	"waypost/internal/admin"
+	"waypost/internal/cluster"
 	"waypost/internal/config"
 	"waypost/internal/heap"
 	"waypost/internal/state"
@@ -24,6 +25,7 @@ type server struct {
 	catalog    *resolver.Catalog
 	reconciler *registries.Reconciler
 	store      *state.Store
+	cluster    *cluster.Watcher
 	dns        *dnsserver.Server
 	picker     *extproc.Server
 	admin      *admin.Server
@@ -38,10 +40,14 @@ type server struct {
 }
 
 func serve(ctx context.Context, options *serveOptions) error {
-	if len(options.paths) == 0 {
-		return fmt.Errorf("%wno config: name a file or a folder with -c", exitUsage)
+	if len(options.paths) == 0 && len(options.cluster.Namespaces) == 0 {
+		return fmt.Errorf("%wno config: name a file or a folder with -c, or a namespace with --bridge-namespace", exitUsage)
 	}
 	s := &server{catalog: resolver.NewCatalog(zones()...), loader: config.NewLoader(types), configured: make(chan struct{})}
+	var err error
+	if s.cluster, err = openCluster(options); err != nil {
+		return err
+	}
 	var store registries.Store
 	if options.stateDir != "" {
 		s.store = state.Open(options.stateDir)
@@ -75,7 +81,7 @@ func (s *server) listen(ctx context.Context, options *serveOptions) (err error) 
 	if options.admin != "" {
 		// A replica that is draining must take no new traffic.
 		ready := func() bool { return ctx.Err() == nil && s.reconciler.Ready() }
-		s.admin, err = admin.Listen(admin.Options{Addr: options.admin, Ready: ready, Statuses: s.reconciler.Statuses})
+		s.admin, err = admin.Listen(admin.Options{Addr: options.admin, Ready: ready, Statuses: s.statuses})
 		if err != nil {
 			return fmt.Errorf("--admin: %w", err)
 		}
@@ -97,6 +103,7 @@ func (s *server) run(ctx context.Context, options *serveOptions) error {
 	case <-running.Done():
 		return group.Wait()
 	}
+	group.Go(func() error { s.cluster.Run(running, s.clusterChanged); return nil })
 	if s.dns != nil {
 		group.Go(func() error { return s.dns.Serve(running) })
 	}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
+
+	"waypost/internal/cluster"
+	"waypost/registries"
+)
+
+func addClusterFlags(flags *pflag.FlagSet, options *cluster.Options) {
+	flags.StringSliceVar(&options.Namespaces, "bridge-namespace", nil, "Kubernetes `namespace` whose McpBridges are config; may repeat")
+	flags.StringVar(&options.Kubeconfig, "kubeconfig", "", "kubeconfig `file` for --bridge-namespace; as kubectl by default, or the pod's cluster")
+	flags.StringVar(&options.Context, "kube-context", "", "kubeconfig `context` for --bridge-namespace")
+}
+
+// openCluster returns a watcher of nothing if no namespace is listed.
+func openCluster(options *serveOptions) (*cluster.Watcher, error) {
+	klog.SetSlogLogger(slog.Default()) // client-go's own messages
+	o := options.cluster
+	if len(o.Namespaces) == 0 {
+		if o.Kubeconfig != "" || o.Context != "" {
+			return nil, fmt.Errorf("%w--kubeconfig and --kube-context need --bridge-namespace; a kubernetes entry has its own fields", exitUsage)
+		}
+		return &cluster.Watcher{}, nil
+	}
+	o.StateDir, o.Types = options.stateDir, types
+	watcher, err := cluster.New(o)
+	if err != nil {
+		return nil, fmt.Errorf("--bridge-namespace: %w", err)
+	}
+	return watcher, nil
+}
+
+func (s *server) clusterChanged() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reload()
+}
+
+// unreadNamespaces stands in for the entries that are not known yet, so that the
+// replica is not ready and a miss is no denial.
+func (s *server) unreadNamespaces() []registries.Entry {
+	var entries []registries.Entry
+	for _, status := range s.cluster.Statuses() {
+		if !status.Ready {
+			entries = append(entries, registries.Entry{ID: status.ID, Invalid: errors.New("not read yet")})
+		}
+	}
+	return entries
+}
+
+// statuses lists the entries, and then the namespaces in place of their stand-ins.
+func (s *server) statuses() []registries.Status {
+	namespaces := s.cluster.Statuses()
+	entries := slices.DeleteFunc(s.reconciler.Statuses(), func(entry registries.Status) bool {
+		return slices.ContainsFunc(namespaces, func(namespace registries.Status) bool { return namespace.ID == entry.ID })
+	})
+	return append(entries, namespaces...)
+}
