@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
-	"slices"
+	"reflect"
 	"strconv"
 	"strings"
 	"sync"
@@ -48,15 +48,20 @@ func (f *fake) wipe() {
 }
 
 func (f *fake) register(service, id, address string, port int, status string, tags ...string) {
+	f.put(wireService{wireRevision: wireRevision{ID: id, Service: service}, Address: address, Port: port, Tags: tags}, status)
+}
+
+func (f *fake) put(service wireService, status string) {
 	f.write(func() {
+		id := service.ID
 		old, existed := f.entries[id]
+		if service.ModifyIndex = old.Service.ModifyIndex; !reflect.DeepEqual(service, old.Service) {
+			service.ModifyIndex, f.services = f.index, f.index
+		}
 		entry := wireEntry{
 			Node:    wireNode{Node: "node-" + id, Address: "127.0.0.1", Datacenter: "dc1"},
-			Service: wireService{wireRevision: wireRevision{id, service, old.Service.ModifyIndex}, Address: address, Port: port, Tags: tags},
-			Checks:  []wireCheck{{"node-" + id, "service:" + id, status, id, service}},
-		}
-		if !existed || old.Service.Address != address || old.Service.Port != port || !slices.Equal(old.Service.Tags, tags) {
-			entry.Service.ModifyIndex, f.services = f.index, f.index
+			Service: service,
+			Checks:  []wireCheck{{"node-" + id, "service:" + id, status, id, service.Service}},
 		}
 		if !existed {
 			f.nodes = f.index

@@ -3,71 +3,34 @@ package consul
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"waypost/internal/secret"
 	"waypost/registries"
-	"waypost/resolver"
+	"waypost/registries/conformance"
 )
 
 const (
-	patience, tick = time.Minute, 2 * time.Millisecond
-	orders         = "orders.dc1.consul"
-	servicePath    = "/v1/health/service/"
-	dumpPath       = "/v1/internal/ui/nodes"
+	orders      = "orders.dc1.consul"
+	servicePath = "/v1/health/service/"
+	dumpPath    = "/v1/internal/ui/nodes"
 )
 
-// mirrored is a catalog that follows a fake.
-type mirrored struct {
-	*testing.T
-	catalog    *resolver.Catalog
-	reconciler *registries.Reconciler
-}
-
-func startMirror(t *testing.T, f *fake, settings Settings, common registries.Common) mirrored {
+func startMirror(t *testing.T, f *fake, settings Settings, common registries.Common) *conformance.Mirror {
 	t.Parallel()
-	server := httptest.NewServer(f)
-	t.Cleanup(server.Close)
-	common.Domain = secret.URLs(server.URL)
-	plan, err := settings.Plan(&common)
-	require.NoError(t, err)
-	m := mirrored{T: t, catalog: resolver.NewCatalog(Type.Zone)}
-	m.reconciler = registries.NewReconciler(m.catalog, nil)
-	t.Cleanup(m.reconciler.Close)
-	m.reconciler.Apply([]registries.Entry{{ID: "consul/test", Type: Type, Common: common, Settings: &settings, Plan: plan}})
-	m.awaitStatus(func(s registries.Status) bool { return s.Ready })
+	common.Domain = secret.URLs(serve(t, f))
+	m := conformance.StartMirror(t, Type, common, &settings)
+	m.WaitHealthy()
 	return m
 }
 
-func (m mirrored) await(name string, want ...string) {
-	m.Helper()
-	require.EventuallyWithT(m, func(c *assert.CollectT) {
-		var got []string
-		for _, instance := range m.catalog.Lookup(name).Instances {
-			got = append(got, instance.Endpoint().String())
-		}
-		assert.Equal(c, want, got)
-	}, patience, tick)
-}
-
-func (m mirrored) awaitStatus(accept func(registries.Status) bool) {
-	m.Helper()
-	require.EventuallyWithT(m, func(c *assert.CollectT) {
-		status := m.reconciler.Statuses()[0]
-		assert.True(c, accept(status), "%+v", status)
-	}, patience, tick)
-}
-
-func (m mirrored) awaitNote(text string) {
-	m.Helper()
-	m.awaitStatus(func(s registries.Status) bool { return s.Healthy && strings.Contains(fmt.Sprint(s.Notes), text) })
+func waitNote(m *conformance.Mirror, text string) {
+	m.WaitStatus("noting "+text, func(s registries.Status) bool { return s.Healthy && strings.Contains(fmt.Sprint(s.Notes), text) })
 }
 
 // crowdedFake has orders, and too many other services to sweep.
@@ -86,14 +49,14 @@ func TestChangesAreTracedToTheirService(t *testing.T) {
 	loaded := f.count(servicePath + "filler")
 	for range 3 {
 		f.register("orders", "1", "192.0.2.1", 80, "critical")
-		m.await(orders)
+		m.WaitEndpoints(orders)
 		f.register("orders", "1", "192.0.2.1", 80, passing)
-		m.await(orders, "192.0.2.1:80")
+		m.WaitEndpoints(orders, "192.0.2.1:80")
 	}
 	require.Zero(t, f.count(dumpPath), "a flapping check must not refetch the catalog")
 
 	f.register("orders", "1", "192.0.2.1", 81, passing)
-	m.await(orders, "192.0.2.1:81")
+	m.WaitEndpoints(orders, "192.0.2.1:81")
 	require.LessOrEqual(t, f.count(servicePath+"filler")-loaded, readers)
 }
 
@@ -104,8 +67,8 @@ func TestSweepsWithoutTheDump(t *testing.T) {
 	})
 	m := startMirror(t, f, Settings{}, registries.Common{})
 	f.register("orders", "1", "192.0.2.1", 81, passing)
-	m.await(orders, "192.0.2.1:81")
-	m.awaitNote("node dump failed")
+	m.WaitEndpoints(orders, "192.0.2.1:81")
+	waitNote(m, "node dump failed")
 }
 
 func refuseIf(refuse bool, w http.ResponseWriter, code int) bool {
@@ -122,7 +85,7 @@ func TestRateLimitDoesNotEndTheConnection(t *testing.T) {
 		return refuseIf(strings.HasPrefix(r.URL.Path, servicePath) && reads.Add(1) == 20, w, http.StatusTooManyRequests)
 	})
 	m := startMirror(t, f, Settings{}, registries.Common{})
-	require.Zero(t, m.reconciler.Statuses()[0].Failures)
+	require.Zero(t, m.Status().Failures)
 }
 
 // The watch of checks sees the same before and after, so only a comparison with what was read can mend it.
@@ -141,10 +104,10 @@ func TestCheckThatFlipsBackAroundARead(t *testing.T) {
 	})
 	m := startMirror(t, f, Settings{}, registries.Common{})
 	f.register("orders", "1", "192.0.2.1", 81, passing)
-	m.await(orders, "192.0.2.1:81")
+	m.WaitEndpoints(orders, "192.0.2.1:81")
 	f.register("orders", "1", "192.0.2.1", 81, "critical")
 	close(release)
-	m.await(orders)
+	m.WaitEndpoints(orders)
 }
 
 func TestFiltersApplyBeforeReading(t *testing.T) {
@@ -154,10 +117,10 @@ func TestFiltersApplyBeforeReading(t *testing.T) {
 	f.register("untagged", "3", "192.0.2.3", 80, passing)
 	f.register("unwanted", "4", "192.0.2.4", 80, passing, "edge")
 	m := startMirror(t, f, Settings{ServiceTag: "edge"}, registries.Common{Exclude: []string{"unwanted"}})
-	m.await(orders, "192.0.2.1:80", "192.0.2.2:80")
-	m.await("edge.orders.service.consul", "192.0.2.1:80")
+	m.WaitEndpoints(orders, "192.0.2.1:80", "192.0.2.2:80")
+	m.WaitEndpoints("edge.orders.service.consul", "192.0.2.1:80")
 	f.register("orders", "1", "192.0.2.1", 80, passing)
-	m.await(orders)
+	m.WaitEndpoints(orders)
 	require.Zero(t, f.count(servicePath+"un"))
 }
 
@@ -165,16 +128,16 @@ func TestServiceFilteredByACLsIsKept(t *testing.T) {
 	f := crowdedFake()
 	m := startMirror(t, f, Settings{}, registries.Common{})
 	f.write(func() { f.hidden, f.services = "orders", f.index })
-	m.awaitNote("hidden")
-	m.await(orders, "192.0.2.1:80")
+	waitNote(m, "hidden")
+	m.WaitEndpoints(orders, "192.0.2.1:80")
 }
 
 func TestLostDataBehindAnOpenConnection(t *testing.T) {
 	f := crowdedFake()
 	m := startMirror(t, f, Settings{}, registries.Common{RefreshInterval: 100 * time.Millisecond})
 	f.wipe()
-	m.awaitStatus(func(s registries.Status) bool { return s.Held > 0 && s.Failures > 0 })
-	m.await(orders, "192.0.2.1:80")
+	m.WaitStatus("holding", func(s registries.Status) bool { return s.Held > 0 && s.Failures > 0 })
+	m.WaitEndpoints(orders, "192.0.2.1:80")
 }
 
 func TestRequestsCarryTheScope(t *testing.T) {
@@ -185,8 +148,8 @@ func TestRequestsCarryTheScope(t *testing.T) {
 	})
 	m := startMirror(t, f, Settings{Datacenter: "dc2", Namespace: "shop"},
 		registries.Common{Secret: map[string]secret.Value{tokenKey: "sesame\n"}})
-	m.await("orders.service.dc2.consul", "192.0.2.1:80")
-	m.await("orders.service.consul")
+	m.WaitEndpoints("orders.service.dc2.consul", "192.0.2.1:80")
+	m.WaitEndpoints("orders.service.consul")
 }
 
 func TestEmptyLists(t *testing.T) {

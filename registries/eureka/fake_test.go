@@ -16,6 +16,7 @@ type record struct {
 	port             int
 	status, action   string
 	updated          int
+	version          string
 }
 
 // fake is a Eureka server whose deltas never expire.
@@ -46,9 +47,13 @@ func (f *fake) wipe() {
 }
 
 func (f *fake) register(app, id, address string, port int, status string) {
+	f.put(record{app: app, id: id, address: address, port: port, status: status})
+}
+
+func (f *fake) put(r record) {
 	f.write(func() {
-		f.registry[id] = record{strings.ToUpper(app), id, address, port, status, "ADDED", f.clock}
-		f.recent[id] = f.registry[id]
+		r.app, r.action, r.updated = strings.ToUpper(r.app), "ADDED", f.clock
+		f.registry[r.id], f.recent[r.id] = r, r
 	})
 }
 
@@ -107,6 +112,7 @@ func (f *fake) answer(delta bool) any {
 		instances[r.app] = append(instances[r.app], object{
 			"instanceId": r.id, "hostName": r.address, "ipAddr": r.address, "status": r.status, "actionType": r.action,
 			"port": object{"$": r.port, "@enabled": "true"}, "lastUpdatedTimestamp": fmt.Sprint(r.updated),
+			"metadata": object{"version": r.version},
 		})
 	}
 	applications := []object{}

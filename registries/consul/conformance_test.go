@@ -1,0 +1,58 @@
+package consul
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"waypost/internal/secret"
+	"waypost/registries"
+	"waypost/registries/conformance"
+)
+
+func serve(t *testing.T, f *fake) (addr string) {
+	server := httptest.NewServer(f)
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
+}
+
+func entryWith(token secret.Value) func(*testing.T, string) (registries.Common, registries.Settings) {
+	return func(_ *testing.T, servers string) (registries.Common, registries.Settings) {
+		return registries.Common{Domain: secret.URLs(servers), Secret: map[string]secret.Value{tokenKey: token}}, new(Settings)
+	}
+}
+
+func sourceName(service string) string { return service + ".dc1.consul" }
+
+func checkStatus(instance conformance.Instance) string {
+	if instance.Down {
+		return "critical"
+	}
+	return passing
+}
+
+func TestConformanceWithFake(t *testing.T) {
+	t.Parallel()
+	conformance.Run(t, conformance.Subject{
+		Type:   Type,
+		Cannot: map[conformance.Case]string{conformance.Silent: "it takes 16 s, so it is left to the real server"},
+		Start: func(t *testing.T) *conformance.Registry {
+			f := newFake()
+			f.setIntercept(func(w http.ResponseWriter, r *http.Request) bool {
+				return refuseIf(r.Header.Get("X-Consul-Token") != "sesame", w, http.StatusForbidden)
+			})
+			return &conformance.Registry{
+				Addr: serve(t, f), Name: sourceName, Entry: entryWith("sesame"), RefusedEntry: entryWith("wrong"),
+				Register: func(_ *testing.T, service string, i conformance.Instance) {
+					f.put(wireService{
+						wireRevision: wireRevision{ID: service + i.ID, Service: service},
+						Address:      i.IP, Port: i.Port, Meta: map[string]string{"version": i.Version},
+					}, checkStatus(i))
+				},
+				Deregister:   func(_ *testing.T, service string, i conformance.Instance) { f.deregister(service + i.ID) },
+				RegisterBad:  func(_ *testing.T, service string) { f.register(service, "bad", "192.0.2.9", 70000, passing) },
+				RestartEmpty: func(*testing.T) { f.wipe() },
+			}
+		},
+	})
+}

@@ -1,0 +1,34 @@
+//go:build interop
+
+package consul
+
+import (
+	"testing"
+
+	"waypost/registries/conformance"
+	"waypost/test/peers"
+)
+
+func TestConformanceWithConsul(t *testing.T) {
+	t.Parallel()
+	instance := func(service string, i conformance.Instance) peers.ConsulInstance {
+		return peers.ConsulInstance{
+			Service: service, Address: i.IP, Port: i.Port, Status: checkStatus(i), Meta: map[string]string{"version": i.Version},
+		}
+	}
+	conformance.Run(t, conformance.Subject{Type: Type, Start: func(t *testing.T) *conformance.Registry {
+		consul := peers.StartConsul(t, peers.ConsulOptions{ACL: true})
+		register := func(t *testing.T, service string, i conformance.Instance) { consul.Register(t, instance(service, i)) }
+		return &conformance.Registry{
+			Addr: consul.Addr, Name: sourceName,
+			Entry:        entryWith(peers.ConsulRootToken),
+			RefusedEntry: entryWith(""), // which Consul answers with 200 and nothing
+			Register:     register,
+			Deregister:   func(t *testing.T, service string, i conformance.Instance) { consul.Deregister(t, instance(service, i)) },
+			RegisterBad: func(t *testing.T, service string) {
+				register(t, service, conformance.Instance{IP: "192.0.2.9", Port: 70000})
+			},
+			RestartEmpty: func(t *testing.T) { consul.RestartEmpty(t) },
+		}
+	}})
+}
