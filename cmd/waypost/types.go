@@ -21,8 +21,6 @@ var types = []registries.Type{
 	httpsd.Type,
 	kubernetes.Type,
 	zookeeper.Type,
-	consul.Type,
-	eureka.Type,
 	static.Type,
 	static.DNSType,
 }
