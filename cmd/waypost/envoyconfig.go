@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +16,7 @@ type envoyConfigOptions struct {
 
 	paths, pickers []string
 	listen, admin  string
+	output         string
 	pickerTLS      bootstrap.PickerTLS
 }
 
@@ -35,7 +38,14 @@ func envoyConfigCommand() *cobra.Command {
 			if options.pickerTLS != (bootstrap.PickerTLS{}) {
 				options.PickerTLS = &options.pickerTLS
 			}
-			return bootstrap.Write(command.OutOrStdout(), options.Options)
+			if options.output == "" {
+				return bootstrap.Write(command.OutOrStdout(), options.Options)
+			}
+			var text bytes.Buffer
+			if err := bootstrap.Write(&text, options.Options); err != nil {
+				return err
+			}
+			return os.WriteFile(options.output, text.Bytes(), 0o644)
 		},
 	}
 	flags := command.Flags()
@@ -44,6 +54,7 @@ func envoyConfigCommand() *cobra.Command {
 	flags.StringVar(&options.admin, "admin", "127.0.0.1:9901", "`address` of Envoy's own admin API; empty turns it off")
 	flags.Lookup("admin").Annotations = map[string][]string{notFromEnvironment: nil}
 	flags.StringArrayVarP(&options.paths, "config", "c", nil, "config `file` or folder, for spec.picker.caFiles; may repeat")
+	flags.StringVarP(&options.output, "output", "o", "", "`file` to write, where there is no shell to redirect")
 	flags.BoolVar(&options.Feedback, "feedback", true, "show responses to the picker, so that it learns which instances fail or are slow")
 	flags.StringVar(&options.Zone, "zone", "", "the gateway's `zone`, for routes with zone: local")
 	flags.StringVar(&options.CABundle, "ca-bundle", bootstrap.DefaultCABundle, "`file` of roots on Envoy's machine, used without caFiles")
