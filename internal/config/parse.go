@@ -43,10 +43,13 @@ func parse(data []byte) ([]*yaml.Node, *fault) {
 	if countSeparators(data) > maxValues {
 		return nil, &fault{message: fmt.Sprintf("more than the limit of %d values", maxValues)}
 	}
-	text := transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	loader, err := yaml.NewLoader(text)
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	if err != nil {
-		return nil, syntaxFault(err)
+		return nil, &fault{message: "not text: " + err.Error()}
+	}
+	loader, err := yaml.NewLoader(bytes.NewReader(joinSurrogates(text)))
+	if err != nil {
+		return nil, syntaxFault(err, text)
 	}
 	var roots []*yaml.Node
 	bounds := bounds{anchors: map[*yaml.Node]extent{}}
@@ -55,7 +58,7 @@ func parse(data []byte) ([]*yaml.Node, *fault) {
 		if err := loader.Load(&document); errors.Is(err, io.EOF) {
 			return roots, nil
 		} else if err != nil {
-			return nil, syntaxFault(err)
+			return nil, syntaxFault(err, text)
 		}
 		for _, root := range document.Content {
 			if _, fault := bounds.walk(root, 1); fault != nil {
@@ -76,27 +79,6 @@ func countSeparators(data []byte) int {
 		count += bytes.Count(data, []byte(separator))
 	}
 	return count
-}
-
-func syntaxFault(err error) *fault {
-	var cause *yaml.LoadError
-	if !errors.As(err, &cause) {
-		return &fault{message: "not valid YAML: " + err.Error()}
-	}
-	line, message := cause.Mark.Line, cause.Message
-	switch {
-	case strings.Contains(message, "anchor"):
-		// The library quotes the name, which may be a password.
-		message = "an alias names no usable anchor; quote a value that starts with *"
-	case strings.Contains(message, "cannot start any token"):
-		message += "; indent with spaces, and quote a value that starts with @, % or `"
-	case strings.Contains(message, "could not find expected ':'"), strings.Contains(message, "unexpected end of stream"):
-		// These are noticed only after the line at fault.
-		line, message = cause.ContextMark.Line, message+" "+cause.ContextMsg
-	case cause.ContextMark.Line != 0 && cause.ContextMark.Line != line:
-		message += fmt.Sprintf(" %s that starts at line %d", cause.ContextMsg, cause.ContextMark.Line)
-	}
-	return &fault{line, "not valid YAML: " + message}
 }
 
 // extent is the size of a node with its aliases expanded.

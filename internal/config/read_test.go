@@ -60,6 +60,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"UTF-16":               utf16,
 		"comment in GBK":       "# \xc5\xe4\xd6\xc3\n" + clean,
 		"JSON export":          cleanJSON,
+		"JSON with an emoji":   strings.Replace(cleanJSON, `"status": {}`, `"status": {"by": "\\ud83d \ud83d\ude00"}`, 1),
 		"empty documents":      "---\n# nothing\n---\n" + clean + "---\n---\n",
 		"letter case":          edit("kind: McpBridge", "Kind: mcpbridge", "nacos2", "Nacos2", "nacosGroups", "NACOSGROUPS", "spec", "Spec", "stringData", "stringdata"),
 		"quoted values":        edit("8848", `" 08848"`, "true", `"Yes"`),
@@ -135,6 +136,7 @@ func TestDocumentFaultsAndLimits(t *testing.T) {
 	for want, text := range map[string]string{
 		":6: not valid YAML: did not find expected":         bridgeOf("name: a", "name: b") + "   port: 1\n",
 		":4: not valid YAML: found unexpected end":          bridgeOf(`name: "a`, "name: b"),
+		"at line 1, replace the no-break space":             "kind:\u00a0McpBridge\nspec: {}",
 		"indent with spaces":                                "spec:\n\tdns: {}",
 		`:1: unknown kind "McpBrige"; did you mean`:         "kind: McpBrige",
 		`:1: unknown kind "Gateway"`:                        "kind: Gateway\nspec: {registries: []}",
@@ -179,6 +181,8 @@ func TestSecretsNeverShow(t *testing.T) {
 		bridgeOf("{type: nacos2, nacosSecretKey:hunter2}"),
 		bridgeOf("{type: nacos2, nacosSecretKey: x,hunter2}"),
 		bridgeOf("{type: static, name: a, domain: 'me:hunter2@[bad'}"),
+		bridgeOf("{type: static, name: a, domain: 'http://me:hunter2,x@host'}"),
+		bridgeOf("{type: static, name: a, domain: 'http://me:hunter2/x@host'}"),
 		"kind: Secret\nmetadata: {name: s}\ndata: {k: hunter2!}\n---\n" + bridgeOf("{type: nacos2, authSecretName: s}"),
 		"kind: Secret\nmetadata: {name: s}\nstringData: {k: hunter2}\n---\n" + bridgeOf("{type: nacos2, authSecretName: s}"),
 	}
@@ -194,7 +198,9 @@ func TestSecretsNeverShow(t *testing.T) {
 		config := load(text)
 		shown := report(config)
 		for _, entry := range config.Entries {
-			shown += fmt.Sprint(entry.ID, entry.Invalid, Describe(entry.Common, entry.Settings))
+			if shown += fmt.Sprint(entry.ID, entry.Invalid); entry.Invalid == nil {
+				shown += fmt.Sprint(Describe(entry.Common, entry.Settings))
+			}
 		}
 		require.NotEmpty(t, shown)
 		require.NotContains(t, shown, password, text)

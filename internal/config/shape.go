@@ -66,7 +66,9 @@ func nearest(word string, choices []string) string {
 	word = strings.ToLower(word)
 	best, least := "", max(2, (len(word)+1)/3)+1
 	for _, choice := range choices {
-		if distance := levenshtein.ComputeDistance(word, strings.ToLower(choice)); distance < least {
+		distance := levenshtein.ComputeDistance(word, strings.ToLower(choice))
+		// Of two that are as near, swapped letters are the likelier slip.
+		if distance < least || distance == least && best != "" && len(choice) == len(word) {
 			best, least = choice, distance
 		}
 	}

@@ -31,6 +31,8 @@ type benchmark struct {
 // benchmarks has one row for each, in the order that they run.
 var benchmarks = []benchmark{
 	{"start", "Time and memory to start with an empty config", nil, benchStart},
+	{"config", "Start, reload and check with 1,000, 10,000 and 100,000 static entries", nil, benchConfig},
+	{"state", "Restoring 100,000 instances, and saving 1,000 changes a second of 1,000,000", nil, benchState},
 	{"nacos", "Mirroring Nacos over gRPC, 1,000 services of 10 instances", []string{"rnacos"}, benchRegistry(startNacosSubject("nacos2"))},
 	{"nacos-http", "The same over the 1.x HTTP API, for which r-nacos sends no pushes", []string{"rnacos"}, benchRegistry(startNacosSubject("nacos"))},
 	{"nacos-memory", "Memory with 100,000 instances from Nacos", []string{"rnacos"}, benchRegistryMemory(startNacosSubject("nacos2"))},
