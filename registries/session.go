@@ -100,7 +100,7 @@ type session struct {
 	// epoch tells what this connection has reported from what earlier ones did.
 	epoch  uint32
 	synced bool
-	// kept holds the services that could not be read since the last sweep.
+	// kept holds the services that could not be read since the last Replace.
 	kept  map[string]bool
 	notes map[string]string
 }
@@ -141,6 +141,7 @@ func (s *session) Replace(services []resolver.Service) {
 	}
 	s.locked(func(*mirror) {
 		s.sweep(services, func(t *tracked) bool { return present[t.key] })
+		s.kept = nil
 	})
 }
 
@@ -153,7 +154,7 @@ func (s *session) sweep(services []resolver.Service, present func(*tracked) bool
 			services = append(services, resolver.Service{Key: key})
 		}
 	}
-	if s.kept = nil; s.report(services) && !s.synced {
+	if s.report(services) && !s.synced {
 		s.synced = true
 		m.recover()
 	}

@@ -58,6 +58,16 @@ func (c *Catalog) zone(label string) string {
 
 // search looks for a service at the name or above it.
 func (c *Catalog) search(name, zone string) Result {
+	loading := c.loading.Load()
+	result := c.searchOnce(name, zone)
+	// A source may have added the name and finished loading between two of our reads.
+	if result.Outcome == Missing && c.loading.Load() != loading {
+		return c.searchOnce(name, zone)
+	}
+	return result
+}
+
+func (c *Catalog) searchOnce(name, zone string) Result {
 	result := Result{Outcome: Missing, Zone: zone}
 	closest := c.closest(name)
 	if closest != nil && len(closest.name) == len(name) {

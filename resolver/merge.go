@@ -30,7 +30,7 @@ func merge(records []*Record, mergedName bool) *View {
 	if mergedName {
 		drained = drainedSockets(records)
 		if slices.ContainsFunc(records, func(r *Record) bool { return !r.Source.stale() && r.fills(drained) }) {
-			records = slices.DeleteFunc(records, func(r *Record) bool { return r.Source.Freshness() == Expired })
+			records = slices.DeleteFunc(slices.Clone(records), func(r *Record) bool { return r.Source.Freshness() == Expired })
 		}
 	}
 	view := &View{Stale: slices.ContainsFunc(records, func(r *Record) bool { return r.usable > 0 && r.Source.stale() })}

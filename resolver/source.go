@@ -114,13 +114,13 @@ func (s *Source) SetLoading(loading bool) {
 	if loading {
 		delta = 1
 	}
+	c.loading.Add(int64(delta))
 	for _, suffix := range s.reach() {
 		n := c.ensure(suffix)
 		n.awaited.Add(delta)
 		n.countAbove(delta)
 		c.prune(n)
 	}
-	c.loading.Add(int64(delta))
 	c.version.Add(1)
 }
 

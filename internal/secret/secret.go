@@ -47,7 +47,7 @@ func (u URLs) MarshalText() ([]byte, error) { return []byte(u.String()), nil }
 const secretWords = `passw(?:or)?d|pwd|secret|token|credential|signature|(?:api|access|private)[-_.]?key|authorization`
 
 var (
-	userInfo   = regexp.MustCompile(`(://)[^\s/]*@|(^|[\s,"])[^\s,"/:@]+:[^\s/]*@`)
+	userInfo   = regexp.MustCompile(`(://)(?:[^\s/]*|[^\s/:,]+:[^\s/,]*[^\s/,0-9][^\s,]*)@|(^|[\s,"])[^\s,"/:@]+:[^\s/]*@`)
 	assignment = regexp.MustCompile(`(?i)((?:` + secretWords + `|[?&](?:key|ak|sk|sig|auth))"?(?:=|%3D|":\s*"))[^\s&"]+`)
 	keyWords   = []string{
 		"password", "passwd", "secret", "credential", "authorization", "apikey", "accesskey", "privatekey",

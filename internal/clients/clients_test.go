@@ -1,0 +1,21 @@
+package clients
+
+import (
+	"net/netip"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestRanges(t *testing.T) {
+	listed, err := Parse([]string{" 203.0.113.7", "2001:db8::/32"})
+	require.NoError(t, err)
+	for client, private := range map[string]bool{
+		"127.0.0.1": true, "::ffff:10.0.0.1": true, "fe80::1%eth0": true, "203.0.113.7": false, "2001:db8::1": false,
+	} {
+		require.Equal(t, private, Default().Contains(netip.MustParseAddr(client)), client)
+		require.Equal(t, !private, listed.Contains(netip.MustParseAddr(client)), client)
+	}
+	_, err = Parse([]string{"10.0.0.0/33"})
+	require.ErrorContains(t, err, "10.0.0.0/33")
+}
