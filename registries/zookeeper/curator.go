@@ -3,7 +3,6 @@ package zookeeper
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"strings"
 
 	"waypost/registries/dubbo"
@@ -16,11 +15,20 @@ type record struct {
 	Port    json.Number `json:"port"`
 	SSLPort json.Number `json:"sslPort"`
 	Enabled *bool       `json:"enabled"`
-	Payload struct {
-		// Class is missing where the client is not written in Java.
-		Class    string            `json:"@class"`
-		Metadata map[string]scalar `json:"metadata"`
-	} `json:"payload"`
+	Payload payload     `json:"payload"`
+}
+
+type payload struct {
+	// Class is missing where the client is not written in Java.
+	Class    string            `json:"@class"`
+	Metadata map[string]scalar `json:"metadata"`
+}
+
+// UnmarshalJSON takes what fits, since plain Curator allows any payload at all.
+func (p *payload) UnmarshalJSON(data []byte) error {
+	type fields payload
+	_ = json.Unmarshal(data, (*fields)(p))
+	return nil
 }
 
 // scalar is a JSON string, number or boolean as text; anything else is empty.
@@ -40,10 +48,6 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 func parseRecord(data []byte) (*record, bool) {
 	var r record
 	err := json.Unmarshal(data, &r)
-	// Plain Curator takes any payload at all.
-	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && strings.HasPrefix(mistyped.Field, "payload") {
-		err = nil
-	}
 	return &r, err == nil && r.Address != ""
 }
 

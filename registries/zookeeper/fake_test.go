@@ -1,0 +1,168 @@
+//go:build !interop
+
+package zookeeper
+
+import (
+	"encoding/binary"
+	"net"
+	"path"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/go-zookeeper/zk"
+)
+
+// startServer starts a fake. With the interop tag, the same tests run against ZooKeeper.
+func startServer(t *testing.T) (addr string, restartEmpty func(*testing.T)) {
+	f := &fake{}
+	f.wipe()
+	return listen(t, f.serve), func(*testing.T) { f.wipe() }
+}
+
+// fake speaks as much of ZooKeeper's protocol as the source and the tests use.
+type fake struct {
+	mu      sync.Mutex
+	nodes   map[string]*fakeNode
+	watches map[fakeWatch]map[net.Conn]bool
+	clients []net.Conn
+}
+
+type fakeNode struct {
+	data, reader string // reader is a digest id, or "anyone"
+	children     map[string]bool
+}
+
+type fakeWatch struct {
+	path     string
+	children bool
+}
+
+const (
+	opCreate, opDelete, opSetData, opSetACL, opSync, opAuth = 1, 2, 5, 7, 9, 100
+	codeNoNode, codeNoAuth, codeNodeExists                  = -101, -102, -110
+	statSize                                                = 68
+)
+
+func (f *fake) wipe() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, client := range f.clients {
+		_ = client.Close()
+	}
+	f.nodes = map[string]*fakeNode{"/": {reader: "anyone", children: map[string]bool{}}}
+	f.watches, f.clients = map[fakeWatch]map[net.Conn]bool{}, nil
+}
+
+func (f *fake) serve(conn net.Conn) {
+	f.mu.Lock()
+	f.clients = append(f.clients, conn)
+	f.mu.Unlock()
+	hello := readFrame(conn)
+	if hello == nil {
+		return
+	}
+	_, _ = conn.Write(welcome(int(binary.BigEndian.Uint32(hello[12:]))))
+	identity := ""
+	for request := fields(readFrame(conn)); request != nil; request = readFrame(conn) {
+		xid, opcode := request.number(), request.number()
+		f.mu.Lock()
+		code, body := 0, []any(nil)
+		if opcode == opAuth {
+			request.number()
+			request.text()
+			user, password, _ := strings.Cut(request.text(), ":")
+			identity = zk.DigestACL(zk.PermAll, user, password)[0].ID
+		} else if len(request) > 0 {
+			code, body = f.answer(conn, identity, opcode, request.text(), &request)
+		}
+		_, _ = conn.Write(frame(append([]any{xid, 0, 0, code}, body...)...))
+		f.mu.Unlock()
+	}
+}
+
+func (f *fake) answer(conn net.Conn, identity string, opcode int, at string, request *fields) (code int, body []any) {
+	node, parent, stat := f.nodes[at], f.nodes[path.Dir(at)], make([]byte, statSize)
+	watch := func(children bool) {
+		if key := (fakeWatch{at, children}); (*request)[0] == 1 {
+			if f.watches[key] == nil {
+				f.watches[key] = map[net.Conn]bool{}
+			}
+			f.watches[key][conn] = true
+		}
+	}
+	switch {
+	case opcode == opSync:
+		return 0, []any{at}
+	case opcode == opCreate && node != nil:
+		return codeNodeExists, nil
+	case opcode == opCreate && parent != nil:
+		f.nodes[at] = &fakeNode{data: request.text(), reader: request.reader(), children: map[string]bool{}}
+		parent.children[path.Base(at)] = true
+		f.fire(zk.EventNodeCreated, at, false)
+		f.fire(zk.EventNodeChildrenChanged, path.Dir(at), true)
+		return 0, []any{at}
+	case opcode == opExists:
+		watch(false)
+	}
+	switch {
+	case node == nil:
+		return codeNoNode, nil
+	case opcode != opExists && node.reader != "anyone" && node.reader != identity:
+		return codeNoAuth, nil
+	case opcode == opDelete:
+		delete(f.nodes, at)
+		delete(parent.children, path.Base(at))
+		f.fire(zk.EventNodeDeleted, at, false)
+		f.fire(zk.EventNodeDeleted, at, true)
+		f.fire(zk.EventNodeChildrenChanged, path.Dir(at), true)
+		return 0, nil
+	case opcode == opSetData:
+		node.data = request.text()
+		f.fire(zk.EventNodeDataChanged, at, false)
+	case opcode == opSetACL:
+		node.reader = request.reader()
+	case opcode == opGetData:
+		watch(false)
+		body = []any{node.data}
+	case opcode == opGetChildren2:
+		watch(true)
+		body = []any{len(node.children)}
+		for name := range node.children {
+			body = append(body, name)
+		}
+	}
+	return 0, append(body, stat)
+}
+
+func (f *fake) fire(kind zk.EventType, at string, children bool) {
+	const syncConnected = 3
+	for conn := range f.watches[fakeWatch{at, children}] {
+		_, _ = conn.Write(frame(-1, 0, 0, 0, int(kind), syncConnected, at))
+	}
+	delete(f.watches, fakeWatch{at, children})
+}
+
+// fields is the unread part of a request.
+type fields []byte
+
+func (r *fields) number() int {
+	number := int32(binary.BigEndian.Uint32(*r))
+	*r = (*r)[4:]
+	return int(number)
+}
+
+func (r *fields) text() string {
+	size := max(r.number(), 0)
+	text := string((*r)[:size])
+	*r = (*r)[size:]
+	return text
+}
+
+// reader takes the id from an ACL of one item.
+func (r *fields) reader() string {
+	r.number()
+	r.number()
+	r.text()
+	return r.text()
+}
