@@ -11,6 +11,7 @@ import (
 
 	"waypost/internal/cluster"
 	"waypost/registries"
+	"waypost/resolver"
 )
 
 func addClusterFlags(flags *pflag.FlagSet, options *cluster.Options) {
@@ -43,8 +44,7 @@ func (s *server) clusterChanged() {
 	s.reload()
 }
 
-// unreadNamespaces stands in for the entries that are not known yet, so that the
-// replica is not ready and a miss is no denial.
+// unreadNamespaces stands in for the entries that are not known yet, so that the replica is not ready.
 func (s *server) unreadNamespaces() []registries.Entry {
 	var entries []registries.Entry
 	for _, status := range s.cluster.Statuses() {
@@ -53,6 +53,20 @@ func (s *server) unreadNamespaces() []registries.Entry {
 		}
 	}
 	return entries
+}
+
+// awaitAnyZone makes every miss "not ready" while entries of any type may still come.
+func (s *server) awaitAnyZone(await bool) {
+	if await && s.awaited == nil {
+		for _, zone := range s.catalog.Zones() {
+			s.awaited = append(s.awaited, s.catalog.AddSource(resolver.Origin{ID: "unread/" + zone, Zone: zone}))
+		}
+	} else if !await {
+		for _, source := range s.awaited {
+			source.Close()
+		}
+		s.awaited = nil
+	}
 }
 
 // statuses lists the entries, and then the namespaces in place of their stand-ins.

@@ -35,6 +35,7 @@ type server struct {
 	loader   *config.Loader
 	files    []config.Document
 	problems []config.Problem
+	awaited  []*resolver.Source
 	// configured is closed once the first config is in force.
 	configured chan struct{}
 }

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -57,8 +56,8 @@ func (n *namespace) run(ctx context.Context, changed func()) {
 		if apierrors.IsNotFound(err) {
 			err = fmt.Errorf("%w; is the McpBridge CRD installed?", err)
 		}
-		if ctx.Err() == nil && n.failed(err) {
-			changed()
+		if ctx.Err() == nil {
+			n.failed(err)
 		}
 	})
 }
@@ -109,19 +108,16 @@ func (n *namespace) alive() {
 	n.status.LastSuccess = time.Now()
 }
 
-// failed reports whether the documents have changed, as they do while they are only the error.
-func (n *namespace) failed(err error) bool {
+func (n *namespace) failed(err error) {
 	text := errorText(err)
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	news := n.status.Healthy || n.status.LastError != text
-	if news {
+	if n.status.Healthy || n.status.LastError != text {
 		slog.Warn("Cannot read McpBridges", "namespace", n.name, "error", text)
 	}
 	n.status.Healthy, n.status.Stale = false, n.status.Ready
 	n.status.LastError, n.status.LastErrorAt = text, time.Now()
 	n.status.Failures++
-	return news && !n.status.Ready
 }
 
 // note shows an error in status until the topic's next success.
@@ -139,14 +135,7 @@ func (n *namespace) note(topic string, err error) {
 func (n *namespace) currentDocuments() []config.Document {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.status.Ready {
-		return n.documents
-	}
-	cause := errors.New("no reply from the API server yet")
-	if n.status.LastError != "" {
-		cause = errors.New(n.status.LastError)
-	}
-	return []config.Document{{Origin: config.ClusterPrefix + n.name, Err: cause}}
+	return n.documents
 }
 
 func (n *namespace) currentStatus() registries.Status {

@@ -28,6 +28,7 @@ type Options struct {
 }
 
 // Watcher follows each namespace on its own, so that one which cannot be read stops no other.
+// The zero value follows none.
 type Watcher struct {
 	namespaces []*namespace
 }
@@ -58,7 +59,7 @@ func (w *Watcher) Run(ctx context.Context, changed func()) {
 }
 
 // Documents returns the last config read, one JSON object in each document. A
-// namespace that has never been read gives one document with an error.
+// namespace gives none until its status is Ready.
 func (w *Watcher) Documents() []config.Document {
 	var documents []config.Document
 	for _, n := range w.namespaces {

@@ -125,8 +125,7 @@ func TestFollowsBridgesAndSecrets(t *testing.T) {
 	r := startReplica(t, server, "", "gateway")
 	r.waitEntries(t, "a=one")
 	require.Len(t, r.Documents(), 2)
-	require.True(t, r.history()[0].Incomplete)
-	for _, loaded := range r.history()[1:] {
+	for _, loaded := range r.history() {
 		require.Empty(t, loaded.Problems, "a Secret that is still on its way is not missing")
 	}
 
@@ -235,9 +234,10 @@ func TestUnusableSavedConfigIsIgnored(t *testing.T) {
 	for _, content := range []string{`{"server": "https://elsewhere", "bridges": {"default": [{"type": "test"}]}}`, `{"server`} {
 		server, dir := kubetest.Start(t), t.TempDir()
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "mcpbridges-gateway.json"), []byte(content), 0o600))
-		first := startReplica(t, server, dir, "gateway").history()[0]
-		require.Empty(t, first.Entries)
-		require.True(t, first.Incomplete)
+		w, err := New(Options{Kubeconfig: server.Kubeconfig, Namespaces: []string{"gateway"}, StateDir: dir, Types: types})
+		require.NoError(t, err)
+		require.Empty(t, w.Documents())
+		require.False(t, w.Statuses()[0].Ready)
 	}
 }
 
