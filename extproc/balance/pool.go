@@ -49,6 +49,7 @@ type Pool struct {
 	members  []Member
 	rotation atomic.Pointer[rotation]
 	turn     atomic.Uint64
+	parts    atomic.Uint64 // gives each part the next turn, so that round robin goes on across them
 	idle     atomic.Bool
 	view     *resolver.View
 	fleet    *Fleet
@@ -169,7 +170,7 @@ func (p *Pool) splitByTag() {
 
 func (p *Pool) part(members []Member) *Pool {
 	part := &Pool{members: members, fleet: p.fleet, zone: p.zone, slowStart: p.slowStart}
-	part.turn.Store(p.turn.Add(1))
+	part.turn.Store(p.parts.Add(1))
 	return part
 }
 

@@ -252,7 +252,7 @@ func TestDubboTriple(t *testing.T) {
     {match: {host: named.test}, backends: [{service: providers-com.example.cart-2.0.0-blue.zookeeper}]}]`), harness.Options{})
 	w.WaitReady(t)
 	g := w.StartGateway(t)
-	for _, host := range []string{"interface.test", "application.test", "named.test"} {
+	for _, host := range []string{"interface.test", "named.test"} {
 		call := func(headers ...string) string {
 			return post(t, g, host, "/com.example.Cart/hello", `["x"]`, headers...)
 		}
@@ -263,5 +263,7 @@ func TestDubboTriple(t *testing.T) {
 		}
 		require.Contains(t, call("dubbo.tag", "absent", "dubbo.force.tag", "true"), "no usable instance")
 	}
+	// An application's registration leaves out the tag of a single service.
+	require.Contains(t, post(t, g, "application.test", "/com.example.Cart/hello", `["x"]`), "hello x from")
 	require.Contains(t, post(t, g, "interface.test", "/org.apache.dubbo.metadata.MetadataService/getMetadataInfo", "[]"), "no route")
 }
