@@ -54,6 +54,7 @@ func rootCommand() *cobra.Command {
 		Long: "Waypost mirrors service registries into one catalog and serves it as an authoritative\n" +
 			"DNS server and an Envoy ext_proc endpoint picker.\n\n" +
 			"Every flag also reads WAYPOST_<FLAG>, such as WAYPOST_STATE_DIR for --state-dir.",
+		Version:           version(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: flagsFromEnvironment,
@@ -62,6 +63,7 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w%w; see %s --help", exitUsage, err, command.CommandPath())
 	})
 	root.AddCommand(serveCommand(), envoyConfigCommand(), checkCommand(), schemaCommand())
+	root.AddCommand(statusCommand(), servicesCommand(), explainCommand(), watchCommand(), diffCommand(), versionCommand())
 	return root
 }
 

@@ -36,6 +36,9 @@ func (s *server) reload() {
 	if s.picker != nil {
 		err = errors.Join(err, s.picker.Configure(loaded.Picker))
 	}
+	if s.inspector != nil {
+		s.inspector.Configure(loaded)
+	}
 	if err != nil {
 		slog.Error("settings not applied", "error", err)
 	}

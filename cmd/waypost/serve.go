@@ -21,6 +21,8 @@ type serveOptions struct {
 	dns, extproc, admin string
 	stateDir            string
 	extprocTLS          tlsconfig.Server
+	adminGuards         adminOptions
+	logFormat, logLevel string
 	cluster             cluster.Options
 }
 
@@ -44,6 +46,9 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&options.extprocTLS.KeyFile, "extproc-tls-key", "", "key `file` of that certificate")
 	flags.StringVar(&options.extprocTLS.ClientCAFile, "extproc-client-ca", "", "CA `file` that must have signed each gateway's certificate")
 	addClusterFlags(flags, &options.cluster)
+	options.adminGuards.addFlags(flags)
+	flags.StringVar(&options.logFormat, "log-format", "text", "`format` of the log: text or json")
+	flags.StringVar(&options.logLevel, "log-level", "info", "least `level` to log: debug, info, warn or error")
 	return command
 }
 

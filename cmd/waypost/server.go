@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -15,6 +16,8 @@ import (
 	"waypost/internal/cluster"
 	"waypost/internal/config"
 	"waypost/internal/heap"
+	"waypost/internal/inspect"
+	"waypost/internal/logging"
 	"waypost/internal/state"
 	"waypost/registries"
 	"waypost/resolver"
@@ -29,6 +32,7 @@ type server struct {
 	dns        *dnsserver.Server
 	picker     *extproc.Server
 	admin      *admin.Server
+	inspector  *inspect.Inspector
 
 	// mu guards the config in force.
 	mu       sync.Mutex
@@ -44,8 +48,12 @@ func serve(ctx context.Context, options *serveOptions) error {
 	if len(options.paths) == 0 && len(options.cluster.Namespaces) == 0 {
 		return fmt.Errorf("%wno config: name a file or a folder with -c, or a namespace with --bridge-namespace", exitUsage)
 	}
+	logger, err := logging.New(os.Stderr, options.logFormat, options.logLevel)
+	if err != nil {
+		return fmt.Errorf("%w%w", exitUsage, err)
+	}
+	slog.SetDefault(logger)
 	s := &server{catalog: resolver.NewCatalog(zones()...), loader: config.NewLoader(types), configured: make(chan struct{})}
-	var err error
 	if s.cluster, err = openCluster(options); err != nil {
 		return err
 	}
@@ -80,10 +88,7 @@ func (s *server) listen(ctx context.Context, options *serveOptions) (err error) 
 		}
 	}
 	if options.admin != "" {
-		// A replica that is draining must take no new traffic.
-		ready := func() bool { return ctx.Err() == nil && s.reconciler.Ready() }
-		s.admin, err = admin.Listen(admin.Options{Addr: options.admin, Ready: ready, Statuses: s.statuses})
-		if err != nil {
+		if err = s.listenAdmin(ctx, options); err != nil {
 			return fmt.Errorf("--admin: %w", err)
 		}
 	}
@@ -112,6 +117,7 @@ func (s *server) run(ctx context.Context, options *serveOptions) error {
 		group.Go(func() error { return s.admin.Serve(running) })
 	}
 	slog.Info("serving", "dns", options.dns, "extproc", options.extproc, "admin", options.admin, "state", options.stateDir)
+	group.Go(func() error { logging.Progress(running, s.reconciler.Ready, s.reconciler.Statuses); return nil })
 
 	draining, drain := context.WithCancel(running)
 	defer drain()

@@ -1,0 +1,81 @@
+package admin
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"waypost/internal/inspect"
+	"waypost/internal/logging"
+)
+
+var faultStatuses = map[inspect.Fault]int{
+	inspect.BadQuestion: http.StatusBadRequest,
+	inspect.NotFound:    http.StatusNotFound,
+	inspect.Unavailable: http.StatusServiceUnavailable,
+}
+
+// newEncoder writes JSON that is safe to print on a terminal, as curl does.
+func newEncoder(w io.Writer) *json.Encoder { return json.NewEncoder(logging.EscapeJSON(w)) }
+
+func reply(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = newEncoder(w).Encode(body) // fails only if the client has gone
+}
+
+func refuse(w http.ResponseWriter, status int, message string) {
+	reply(w, status, map[string]string{"error": message})
+}
+
+func fail(w http.ResponseWriter, err error) {
+	status := http.StatusInternalServerError
+	if fault, ok := errors.AsType[*inspect.Error](err); ok {
+		status = faultStatuses[fault.Fault]
+	}
+	refuse(w, status, err.Error())
+}
+
+// targets writes its array an item at a time, since it is as large as the catalog.
+func (a *api) targets(w http.ResponseWriter, r *http.Request) {
+	groups, err := a.in.Targets(query(r))
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	out := bufio.NewWriterSize(w, 64<<10)
+	encoder, separator := newEncoder(out), ""
+	_ = out.WriteByte('[')
+	for group := range groups {
+		_, _ = out.WriteString(separator) // Encode then gives the same error
+		if separator = ","; encoder.Encode(group) != nil {
+			return
+		}
+	}
+	_, _ = out.WriteString("]\n")
+	_ = out.Flush()
+}
+
+// watch sends a line of JSON for each change. An empty line each second lets
+// both ends, and any proxy, tell a quiet stream from a dead one.
+func (a *api) watch(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/x-ndjson")
+	if r.Method == http.MethodHead {
+		return
+	}
+	control, encoder := http.NewResponseController(w), newEncoder(w)
+	_ = a.in.Watch(r.Context(), r.URL.Query().Get("name"), func(changes []*inspect.Change) error {
+		_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
+		if len(changes) == 0 {
+			_, _ = io.WriteString(w, "\n")
+		}
+		for _, change := range changes {
+			_ = encoder.Encode(change) // Flush then gives the same error
+		}
+		return control.Flush()
+	})
+}

@@ -1,0 +1,196 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"waypost/internal/inspect"
+)
+
+// Question is what to explain.
+type Question struct {
+	// Subject is a name, an IP address with or without a port, or a URL.
+	Subject string
+	// Headers are those of the request to a URL, each "Name: value".
+	Headers []string
+	// Metadata adds a column for it.
+	Metadata bool
+}
+
+// Explain prints why a name, an address or a request is answered as it is. The
+// answer is negative if no instance would get its traffic.
+func (c *Client) Explain(ctx context.Context, q Question) error {
+	if _, ok := inspect.ParseAddress(q.Subject); ok {
+		return c.explainAddress(ctx, q)
+	}
+	if strings.Contains(q.Subject, "://") {
+		return c.explainRoute(ctx, q)
+	}
+	var e inspect.Explanation
+	if err := c.get(ctx, "/v1/services/"+strings.ReplaceAll(url.PathEscape(q.Subject), ".", "%2E"), nil, &e); err != nil {
+		return err
+	}
+	return c.show(e, e.Served > 0, func(p printer) { p.explanation(&e, q.Metadata) })
+}
+
+func (c *Client) explainAddress(ctx context.Context, q Question) error {
+	var report inspect.AddressReport
+	if err := c.get(ctx, "/v1/instances/"+url.PathEscape(q.Subject), nil, &report); err != nil {
+		return err
+	}
+	getsTraffic := slices.ContainsFunc(report.Services, func(e inspect.Explanation) bool {
+		return slices.ContainsFunc(e.Instances, func(i inspect.Instance) bool { return i.Share > 0 })
+	})
+	return c.show(report, getsTraffic, func(p printer) {
+		if report.Total == 0 {
+			p.line(red.f("No entry lists %s.", report.Address),
+				plain.of(" It is not registered, or it is outside the entries' namespaces, groups and filters."))
+			return
+		}
+		p.line(bold.of(report.Address), plain.f(" is in %s.", inspect.Count(report.Total, "service", "services")))
+		for i := range report.Services {
+			p.line()
+			p.verdict(&report.Services[i])
+			p.instances(report.Services[i].Instances, q.Metadata)
+		}
+	})
+}
+
+func (c *Client) explainRoute(ctx context.Context, q Question) error {
+	var report inspect.RouteReport
+	if err := c.get(ctx, "/v1/route", url.Values{"url": {q.Subject}, "header": q.Headers}, &report); err != nil {
+		return err
+	}
+	return c.show(report, report.Routable(), func(p printer) {
+		if !report.Matched {
+			p.line(red.f("No route matches %s.", report.URL),
+				plain.of(" The picker answers 404, unless the gateway's own route names a service."))
+			return
+		}
+		p.line(bold.of(report.URL), plain.of(" matches "), bold.of(report.Route), plain.f(", policy %s.", report.Policy))
+		for i := range report.Backends {
+			backend := &report.Backends[i]
+			p.line()
+			p.span(plain.f("%s to ", percent(backend.Share)))
+			p.verdict(&backend.Service)
+			p.instances(backend.Service.Instances, q.Metadata)
+		}
+	})
+}
+
+func (p printer) verdict(e *inspect.Explanation) {
+	rcode := green
+	if e.Served == 0 {
+		rcode = red
+	}
+	p.line(bold.of(e.Name), plain.of(": "), rcode.of(e.Rcode), plain.of(". "+e.Summary))
+	p.list("Did you mean:", e.Nearest)
+}
+
+func (p printer) list(title string, items []string) {
+	if len(items) == 0 {
+		return
+	}
+	p.line()
+	p.line(faint.of(title))
+	for _, item := range items {
+		p.line(plain.of("  " + item))
+	}
+}
+
+func (p printer) explanation(e *inspect.Explanation, withMetadata bool) {
+	p.verdict(e)
+	if e.Service == "" {
+		return
+	}
+	p.line()
+	p.instances(e.Instances, withMetadata)
+	p.line()
+	var rows [][]span
+	for _, s := range e.Sources {
+		freshness := green
+		if s.Freshness != "live" {
+			freshness = yellow
+		}
+		rows = append(rows, []span{plain.of(s.Entry), freshness.of(s.Freshness), plain.number(s.Instances), yellow.number(s.LeftOut), plain.of(s.Name)})
+	}
+	p.table("ENTRY|VIEW|USABLE|LEFT OUT|SOURCE NAME", rows)
+	p.list("Answers as:", e.Names)
+}
+
+func (p printer) instances(instances []inspect.Instance, withMetadata bool) {
+	if len(instances) == 0 {
+		return
+	}
+	heading := "INSTANCE|PROTOCOL|STATUS|WEIGHT|SHARE|SOURCES|"
+	if withMetadata {
+		heading += "METADATA|"
+	}
+	if slices.ContainsFunc(instances, func(i inspect.Instance) bool { return i.Reason != "" }) {
+		heading += "WHY"
+	}
+	rows := make([][]span, len(instances))
+	for n := range instances {
+		i := &instances[n]
+		status, address := green, i.Address
+		if !i.Served {
+			status = red
+		} else if i.Reason != "" {
+			status = yellow
+		}
+		if i.Host != "" {
+			address += " (" + i.Host + ")"
+		}
+		rows[n] = append(make([]span, 0, 8),
+			plain.of(address), plain.of(protocols(i.Ports)), status.of(i.Status),
+			plain.of(strconv.FormatFloat(float64(i.Weight), 'g', 4, 32)), plain.of(percent(i.Share)), plain.of(sources(i)))
+		if withMetadata {
+			rows[n] = append(rows[n], plain.of(pairs(i.Metadata)))
+		}
+		rows[n] = append(rows[n], plain.of(i.Reason))
+	}
+	p.table(heading, rows)
+}
+
+func percent(share float64) string {
+	if share > 0 && share < 0.001 {
+		return "<0.1%"
+	}
+	return strings.TrimSuffix(strconv.FormatFloat(100*share, 'f', 1, 64), ".0") + "%"
+}
+
+// protocols gives the primary port's protocol, then each further port.
+func protocols(ports []inspect.Port) string {
+	if len(ports) == 0 {
+		return "-"
+	}
+	parts := []string{ports[0].Protocol}
+	for _, port := range ports[1:] {
+		parts = append(parts, port.Protocol+":"+strconv.Itoa(port.Number))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// sources gives each entry's own word where they differ.
+func sources(i *inspect.Instance) string {
+	disagree := slices.ContainsFunc(i.Sources, func(r inspect.Registration) bool { return r.Status != i.Sources[0].Status })
+	parts := make([]string, len(i.Sources))
+	for n, registration := range i.Sources {
+		if parts[n] = registration.Entry; disagree {
+			parts[n] += " (" + registration.Status + ")"
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func pairs(metadata map[string]string) string {
+	var parts []string
+	for _, key := range slices.Sorted(maps.Keys(metadata)) {
+		parts = append(parts, key+"="+metadata[key])
+	}
+	return strings.Join(parts, " ")
+}

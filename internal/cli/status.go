@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"waypost/internal/inspect"
+)
+
+var stateStyles = map[inspect.State]style{
+	inspect.Healthy: green, inspect.Holding: yellow, inspect.Loading: yellow,
+	inspect.Stale: red, inspect.Failing: red, inspect.Invalid: red,
+}
+
+// Status prints each entry's health. The answer is negative unless the server is healthy.
+func (c *Client) Status(ctx context.Context) error {
+	var status inspect.Status
+	if err := c.get(ctx, "/v1/status", nil, &status); err != nil {
+		return err
+	}
+	if status.Started.IsZero() {
+		return fmt.Errorf("%s does not answer as Waypost's admin API", c.where())
+	}
+	return c.show(status, status.Healthy, func(p printer) { p.status(&status) })
+}
+
+func (p printer) status(s *inspect.Status) {
+	readiness := green.of("ready")
+	if !s.Ready {
+		readiness = red.of("not ready")
+	}
+	p.line(bold.f("Waypost %s", s.Version), plain.of(": "), readiness, plain.f(", up %s, %s, %s", brief(s.Now.Sub(s.Started)),
+		inspect.Count(s.Totals.Services, "service", "services"), inspect.Count(s.Totals.Instances, "instance", "instances")))
+	p.line()
+	rows := make([][]span, len(s.Entries))
+	for i := range s.Entries {
+		e, age := &s.Entries[i], "never"
+		if !e.LastSuccess.IsZero() {
+			age = brief(s.Now.Sub(e.LastSuccess)) + " ago"
+		}
+		rows[i] = []span{
+			plain.of(e.ID), stateStyles[e.State].of(string(e.State)), plain.of(age),
+			plain.number(e.Services), plain.number(e.Instances), yellow.number(e.Skipped), yellow.number(e.Held),
+		}
+	}
+	if len(rows) == 0 {
+		p.line(plain.of("The config has no entries."))
+	} else {
+		p.table("ENTRY|STATE|LAST READ|SERVICES|INSTANCES|SKIPPED|HELD", rows)
+	}
+	for i := range s.Entries {
+		p.remarks(&s.Entries[i], s.Now)
+	}
+	if len(s.Problems) > 0 {
+		p.line()
+		p.line(bold.of("Config"))
+	}
+	for _, problem := range s.Problems {
+		if problem.Warning {
+			p.line(yellow.f("  %v", problem))
+		} else {
+			p.line(red.f("  %v", problem))
+		}
+	}
+	if s.StateProblem != "" {
+		p.line()
+		p.line(bold.of("Saved state"))
+		p.line(red.of("  " + s.StateProblem))
+	}
+}
+
+func (p printer) remarks(e *inspect.Entry, now time.Time) {
+	if e.Hint == "" && e.LastError == "" && len(e.Notes) == 0 {
+		return
+	}
+	p.line()
+	p.line(bold.of(e.ID), faint.of(" "+e.Target))
+	remark := func(label string, text span) { p.line(plain.f("  %-7s", label+":"), plain.of(" "), text) }
+	if e.ConfigError != "" {
+		remark("config", red.of(e.ConfigError))
+	}
+	switch {
+	case e.LastError == "" || e.LastError == e.ConfigError:
+	case e.Healthy:
+		remark("past", faint.f("%s (%s ago)", e.LastError, brief(now.Sub(e.LastErrorAt))))
+	default:
+		remark("error", red.of(e.LastError))
+	}
+	if e.Held > 0 {
+		remark("held", yellow.f("%s, for %s more at most", inspect.Count(e.Held, "instance", "instances"), brief(e.HeldUntil.Sub(now))))
+	}
+	for _, note := range e.Notes {
+		remark("note", plain.of(note))
+	}
+	if e.Hint != "" {
+		remark("hint", plain.of(e.Hint))
+	}
+}

@@ -1,0 +1,114 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"waypost/resolver"
+)
+
+// facts are what a comparison looks at in one socket of an instance.
+type facts struct {
+	socket   socket
+	status   string
+	weight   float32
+	protocol resolver.Protocol
+	meta     resolver.Metadata
+}
+
+func appendFacts(list []facts, instance *resolver.Instance, status string) []facts {
+	for s, protocol := range sockets(instance) {
+		list = append(list, facts{s, status, instance.Weight, protocol, instance.Meta})
+	}
+	return list
+}
+
+// factsOf lists the sockets of records, any of which may be nil.
+func factsOf(records ...*resolver.Record) []facts {
+	var list []facts
+	for _, record := range records {
+		if record == nil {
+			continue
+		}
+		list = slices.Grow(list, len(record.Instances))
+		for i := range record.Instances {
+			list = appendFacts(list, &record.Instances[i], record.Instances[i].Status.String())
+		}
+	}
+	return list
+}
+
+func compareSockets(a, b socket) int {
+	if order := a.addr.Compare(b.addr); order != 0 {
+		return order
+	}
+	return cmp.Or(strings.Compare(a.host, b.host), cmp.Compare(a.port, b.port), cmp.Compare(a.transport, b.transport))
+}
+
+// distinct sorts by socket and keeps one of each: a usable one if there is any.
+func distinct(list []facts) []facts {
+	slices.SortStableFunc(list, func(a, b facts) int { return compareSockets(a.socket, b.socket) })
+	kept := list[:0]
+	for _, f := range list {
+		switch last := len(kept) - 1; {
+		case last < 0 || kept[last].socket != f.socket:
+			kept = append(kept, f)
+		case f.status == statusUp && kept[last].status != statusUp:
+			kept[last] = f
+		}
+	}
+	return kept
+}
+
+// pairs yields each socket of two lists in order, with nil for a side that lacks it.
+func pairs(a, b []facts) func(func(a, b *facts) bool) {
+	return func(yield func(a, b *facts) bool) {
+		a, b = distinct(a), distinct(b)
+		for len(a)+len(b) > 0 {
+			var inA, inB *facts
+			takeA := len(b) == 0 || len(a) > 0 && compareSockets(a[0].socket, b[0].socket) <= 0
+			if !takeA || len(b) > 0 && a[0].socket == b[0].socket {
+				inB, b = &b[0], b[1:]
+			}
+			if takeA {
+				inA, a = &a[0], a[1:]
+			}
+			if !yield(inA, inB) {
+				return
+			}
+		}
+	}
+}
+
+// Difference is one thing that two sides say differently of an instance.
+type Difference struct {
+	// Field is status, weight, protocol or metadata.<key>.
+	Field string `json:"field"`
+	A     string `json:"a"`
+	B     string `json:"b"`
+}
+
+func (d Difference) String() string {
+	return fmt.Sprintf("%s %s -> %s", d.Field, cmp.Or(d.A, "(none)"), cmp.Or(d.B, "(none)"))
+}
+
+func differences(a, b *facts, withMetadata bool) []Difference {
+	if *a == *b {
+		return nil
+	}
+	all := []Difference{
+		{"status", a.status, b.status},
+		{"weight", formatWeight(a.weight), formatWeight(b.weight)},
+		{"protocol", string(a.protocol), string(b.protocol)},
+	}
+	if withMetadata && a.meta != b.meta {
+		inA, inB := metadata(a.meta), metadata(b.meta)
+		for _, key := range slices.Sorted(maps.Keys(metadata(a.meta.Union(b.meta)))) {
+			all = append(all, Difference{"metadata." + key, inA[key], inB[key]})
+		}
+	}
+	return slices.DeleteFunc(all, func(d Difference) bool { return d.A == d.B })
+}

@@ -1,0 +1,184 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"waypost/resolver"
+)
+
+// Diff compares two entries or two services.
+type Diff struct {
+	A string `json:"a"`
+	B string `json:"b"`
+	// Drift is true if any of the three lists has an item.
+	Drift     bool       `json:"drift"`
+	OnlyInA   []DiffItem `json:"onlyInA"`
+	OnlyInB   []DiffItem `json:"onlyInB"`
+	Different []DiffItem `json:"different"`
+	// Same counts the addresses that agree.
+	Same int `json:"same"`
+	// Warnings say that a side is not its registry's present word.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// DiffItem is one address and port that the sides disagree on.
+type DiffItem struct {
+	// Service is set when entries are compared.
+	Service string `json:"service,omitempty"`
+	Address string `json:"address"`
+	// Status is set for an instance that only one side has.
+	Status      string       `json:"status,omitempty"`
+	Differences []Difference `json:"differences,omitempty"`
+}
+
+// Diff compares two entries, or two services, by status, weight and protocol.
+// Registries add metadata of their own, so that counts only if asked.
+func (in *Inspector) Diff(a, b string, withMetadata bool) (Diff, error) {
+	if a == "" || b == "" {
+		return Diff{}, faultf(BadQuestion, "a diff needs two entries or two services, a and b")
+	}
+	d := Diff{OnlyInA: []DiffItem{}, OnlyInB: []DiffItem{}, Different: []DiffItem{}}
+	sideA, err := in.side(a)
+	if err != nil {
+		return d, err
+	}
+	sideB, err := in.side(b)
+	if err != nil {
+		return d, err
+	}
+	d.A, d.B, d.Warnings = sideA.name, sideB.name, append(sideA.warnings, sideB.warnings...)
+	switch {
+	case sideA.isEntry != sideB.isEntry:
+		return d, faultf(BadQuestion, "one of %s and %s is an entry and one a service; give two of a kind", d.A, d.B)
+	case sideA.isEntry:
+		in.diffEntries(&d, withMetadata)
+	default:
+		d.add("", sideA.facts, sideB.facts, withMetadata)
+	}
+	d.Drift = len(d.OnlyInA)+len(d.OnlyInB)+len(d.Different) > 0
+	return d, nil
+}
+
+type side struct {
+	name     string
+	isEntry  bool
+	facts    []facts
+	warnings []string
+}
+
+const staleWarning = "%s cannot be read, so its last good view is compared"
+
+func (in *Inspector) side(word string) (side, error) {
+	entries := in.entriesCalled(word)
+	// An entry's own name counts before another's type.
+	if named := slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return !strings.EqualFold(e.Name, word) }); len(named) > 0 {
+		entries = named
+	}
+	switch len(entries) {
+	case 0:
+		return in.serviceSide(word)
+	case 1:
+		return entrySide(&entries[0])
+	default:
+		return side{}, faultf(BadQuestion, "%q fits %d entries; give one in full, such as %s or %s", word, len(entries), entries[0].ID, entries[1].ID)
+	}
+}
+
+func entrySide(entry *Entry) (side, error) {
+	s := side{name: entry.ID, isEntry: true}
+	if !entry.Ready {
+		return s, faultf(Unavailable, "%s has not loaded, so there is nothing to compare", entry.ID)
+	}
+	if entry.Stale {
+		s.warnings = append(s.warnings, fmt.Sprintf(staleWarning, entry.ID))
+	}
+	if entry.Held > 0 {
+		s.warnings = append(s.warnings, fmt.Sprintf("%s holds %s that its registry no longer lists", entry.ID, Count(entry.Held, "instance", "instances")))
+	}
+	return s, nil
+}
+
+func (in *Inspector) serviceSide(word string) (side, error) {
+	s := side{name: in.fold(word)}
+	result := in.Catalog.Lookup(s.name)
+	_, records := in.serviceAt(s.name, result.View)
+	if result.Outcome == resolver.NotReady {
+		return s, faultf(Unavailable, "%s is not known yet: %s", s.name, in.awaited())
+	}
+	if len(records) == 0 {
+		message := fmt.Sprintf("%q is neither an entry nor a service", word)
+		if nearest := in.nearest(s.name); len(nearest) > 0 {
+			message += "; nearest: " + strings.Join(nearest, ", ")
+		}
+		return s, faultf(NotFound, "%s", message)
+	}
+	for _, record := range records {
+		if isStale(record.Source) {
+			s.warnings = append(s.warnings, fmt.Sprintf(staleWarning, record.Source.ID))
+		}
+	}
+	whole := in.knows(s.name)
+	for _, instance := range gather(result, records) {
+		if whole || instance.Served {
+			s.facts = appendFacts(s.facts, instance.raw, instance.Status)
+		}
+	}
+	return s, nil
+}
+
+// diffEntries pairs services by their own name, since registries divide
+// namespaces differently. The namespace counts only where a name occurs in several.
+func (in *Inspector) diffEntries(d *Diff, withMetadata bool) {
+	type sides struct{ a, b []*resolver.Record }
+	place := func(services map[string]sides, key string, r *resolver.Record) {
+		s := services[key]
+		if r.Source.ID == d.A {
+			s.a = append(s.a, r)
+		}
+		if r.Source.ID == d.B {
+			s.b = append(s.b, r)
+		}
+		services[key] = s
+	}
+	byName := map[string]sides{}
+	for r := range in.Catalog.Records() {
+		if r.Source.ID == d.A || r.Source.ID == d.B {
+			place(byName, resolver.Fold(r.Name), r)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		s := byName[name]
+		if len(s.a) <= 1 && len(s.b) <= 1 {
+			d.add(name, factsOf(s.a...), factsOf(s.b...), withMetadata)
+			continue
+		}
+		byNamespace := map[string]sides{}
+		for _, r := range slices.Concat(s.a, s.b) {
+			place(byNamespace, name+"."+resolver.Fold(cmp.Or(r.Namespace, "default")), r)
+		}
+		for _, key := range slices.Sorted(maps.Keys(byNamespace)) {
+			d.add(key, factsOf(byNamespace[key].a...), factsOf(byNamespace[key].b...), withMetadata)
+		}
+	}
+}
+
+func (d *Diff) add(service string, a, b []facts, withMetadata bool) {
+	for inA, inB := range pairs(a, b) {
+		switch {
+		case inB == nil:
+			d.OnlyInA = append(d.OnlyInA, DiffItem{Service: service, Address: inA.socket.String(), Status: inA.status})
+		case inA == nil:
+			d.OnlyInB = append(d.OnlyInB, DiffItem{Service: service, Address: inB.socket.String(), Status: inB.status})
+		default:
+			if found := differences(inA, inB, withMetadata); len(found) > 0 {
+				d.Different = append(d.Different, DiffItem{Service: service, Address: inA.socket.String(), Differences: found})
+			} else {
+				d.Same++
+			}
+		}
+	}
+}

@@ -1,0 +1,95 @@
+// Package inspect answers an operator's questions about a running server: what
+// is in the catalog, why a name answers as it does, and what changed. Its types
+// are the admin API's JSON.
+package inspect
+
+import (
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"waypost/internal/config"
+	"waypost/registries"
+	"waypost/resolver"
+)
+
+// Entries tells the state of the configured registries.
+type Entries interface {
+	Statuses() []registries.Status
+	Ready() bool
+}
+
+// Listeners are the addresses that the server listens on; one that is off is empty.
+type Listeners struct {
+	DNS     string `json:"dns,omitempty"`
+	Extproc string `json:"extproc,omitempty"`
+}
+
+// Inspector looks at the parts of a server. Set its fields before use.
+type Inspector struct {
+	Catalog *resolver.Catalog
+	Entries Entries
+	Changes *Changes
+	// Picker is nil while ext_proc is off.
+	Picker Picker
+	// StateProblem is nil without saved state.
+	StateProblem func() error
+	Listeners    Listeners
+	Version      string
+	Started      time.Time
+
+	settings atomic.Pointer[settings]
+	index    indexCache
+}
+
+// settings is the part of the config that answers depend on.
+type settings struct {
+	problems []config.Problem
+	domain   string
+}
+
+// Configure notes the config that is now in force.
+func (in *Inspector) Configure(c config.Config) {
+	in.settings.Store(&settings{problems: c.Problems, domain: resolver.Fold(c.DNS.Domain)})
+}
+
+func (in *Inspector) current() *settings {
+	if s := in.settings.Load(); s != nil {
+		return s
+	}
+	return &settings{}
+}
+
+// fold turns a name as typed, perhaps under spec.dns.domain, into the catalog's form.
+func (in *Inspector) fold(name string) string {
+	name = resolver.Fold(name)
+	if domain := in.current().domain; domain != "" && !in.knows(name) {
+		name = strings.TrimSuffix(name, "."+domain)
+	}
+	return name
+}
+
+func (in *Inspector) knows(name string) bool { return len(in.Catalog.RecordsOf(name)) > 0 }
+
+// Fault is the reason that a question has no answer.
+type Fault int
+
+// The kinds of fault.
+const (
+	BadQuestion Fault = iota
+	NotFound
+	Unavailable
+)
+
+// Error is a question that cannot be answered.
+type Error struct {
+	Fault   Fault
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func faultf(fault Fault, format string, args ...any) error {
+	return &Error{Fault: fault, Message: fmt.Sprintf(format, args...)}
+}

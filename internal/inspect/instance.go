@@ -1,0 +1,277 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"waypost/resolver"
+)
+
+// Beyond those of resolver.Status, an instance's status may be one of these.
+const (
+	statusEjected     = "ejected"
+	statusDNSOnly     = "dns only"
+	statusNotSelected = "not selected"
+	statusExpired     = "expired"
+)
+
+var statusUp = resolver.Up.String()
+
+// Instance is one instance of a name, served or not.
+type Instance struct {
+	// Address is ip:port with the primary port, or as much of that as was registered.
+	Address string `json:"address"`
+	// Host is the host name that the address came from.
+	Host  string `json:"host,omitempty"`
+	Ports []Port `json:"ports,omitempty"`
+	// Served is true if it is in DNS answers.
+	Served bool   `json:"served"`
+	Status string `json:"status"`
+	// Reason says why it gets no traffic, or less than its share.
+	Reason string  `json:"reason,omitempty"`
+	Weight float32 `json:"weight"`
+	// Share is its part of the name's traffic by weight, from 0 to 1.
+	Share    float64           `json:"share"`
+	Sources  []Registration    `json:"sources"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+
+	raw *resolver.Instance
+}
+
+// Port is one way into an instance.
+type Port struct {
+	Number   int    `json:"number"`
+	Protocol string `json:"protocol"`
+	Name     string `json:"name,omitempty"`
+}
+
+// Registration is what one entry says of an instance.
+type Registration struct {
+	Entry  string `json:"entry"`
+	Status string `json:"status"`
+}
+
+// socket identifies an instance as the catalog's merge does; host stands in where there is no address.
+type socket struct {
+	addr      netip.Addr
+	host      string
+	port      int
+	transport resolver.Transport
+}
+
+// sockets yields each of an instance's sockets with its protocol.
+func sockets(i *resolver.Instance) func(func(socket, resolver.Protocol) bool) {
+	return func(yield func(socket, resolver.Protocol) bool) {
+		s := socket{addr: i.Addr}
+		if !i.Addr.IsValid() {
+			s.host = i.Host
+		}
+		if len(i.Ports) == 0 {
+			yield(s, "")
+		}
+		for _, port := range i.Ports {
+			if s.port, s.transport = port.Number, port.Transport; !yield(s, port.Protocol) {
+				return
+			}
+		}
+	}
+}
+
+func primarySocket(i *resolver.Instance) (primary socket) {
+	for primary = range sockets(i) {
+		break
+	}
+	return primary
+}
+
+func (s socket) String() string {
+	text := cmp.Or(s.host, "(none)")
+	if s.addr.IsValid() {
+		text = s.addr.String()
+	}
+	if s.port != 0 {
+		text = net.JoinHostPort(text, strconv.Itoa(s.port))
+	}
+	if s.transport != resolver.TCP {
+		text += "/" + s.transport.String()
+	}
+	return text
+}
+
+// roster gathers registrations into instances.
+type roster struct {
+	instances []Instance
+	position  map[socket]int
+}
+
+func (r *roster) find(raw *resolver.Instance) (*Instance, bool) {
+	for s := range sockets(raw) {
+		if at, ok := r.position[s]; ok {
+			return &r.instances[at], true
+		}
+	}
+	return nil, false
+}
+
+// ensure returns the instance that shares a socket with raw, adding one with the status if none does.
+func (r *roster) ensure(raw *resolver.Instance, status string) *Instance {
+	if known, ok := r.find(raw); ok {
+		return known
+	}
+	for s := range sockets(raw) {
+		r.position[s] = len(r.instances)
+	}
+	r.instances = append(r.instances, Instance{raw: raw, Status: status, Served: status == statusUp, Weight: raw.Weight})
+	return &r.instances[len(r.instances)-1]
+}
+
+// gather lists the instances that a look-up gave, then those that it left out, with the cause.
+func gather(result resolver.Result, records []*resolver.Record) []Instance {
+	r := roster{instances: make([]Instance, 0, len(result.Instances)), position: make(map[socket]int, len(result.Instances))}
+	for i := range result.Instances {
+		r.ensure(&result.Instances[i], statusUp)
+	}
+	if result.View != nil {
+		for i := range result.View.Instances {
+			r.ensure(&result.View.Instances[i], statusNotSelected)
+		}
+	}
+	for _, record := range records {
+		for i := range record.Instances {
+			raw := &record.Instances[i]
+			instance := r.ensure(raw, "")
+			if registration := (Registration{record.Source.ID, raw.Status.String()}); !slices.Contains(instance.Sources, registration) {
+				instance.Sources = append(instance.Sources, registration)
+			}
+			switch {
+			case instance.Served || instance.Status == statusNotSelected:
+			case raw.Status == resolver.Drained, instance.Status == "" && !raw.Usable():
+				instance.Status = raw.Status.String()
+			case instance.Status == "":
+				// The merge drops a usable registration only for a drain, or for its source's age.
+				instance.Status = statusExpired
+			}
+		}
+	}
+	return r.instances
+}
+
+var reasons = map[string]string{
+	resolver.Down.String():       "%s reports it unhealthy",
+	resolver.Drained.String():    "an operator took it out in %s",
+	resolver.Malformed.String():  "its record in %s cannot be read",
+	resolver.ZeroWeight.String(): "its weight in %s is 0",
+	resolver.BadAddress.String(): "%s gives an address that no client can reach",
+	resolver.BadPort.String():    "%s gives a port outside 1-65535",
+	resolver.Unresolved.String(): "the host name from %s has not been looked up yet",
+	resolver.NoSuchHost.String(): "the host name from %s does not exist",
+}
+
+// entriesSaying lists the entries that give the instance a status.
+func (i *Instance) entriesSaying(status string) string {
+	var entries []string
+	for _, registration := range i.Sources {
+		if registration.Status == status {
+			entries = append(entries, registration.Entry)
+		}
+	}
+	return strings.Join(entries, ", ")
+}
+
+func (i *Instance) explainAbsence() string {
+	switch i.Status {
+	case statusNotSelected:
+		return "it lacks the metadata, tag or port that this name asks for"
+	case statusExpired:
+		return i.entriesSaying(statusUp) + " has been unreadable for longer than staleAfter, and a live entry fills this name"
+	}
+	reason := fmt.Sprintf(reasons[i.Status], i.entriesSaying(i.Status))
+	if up := i.entriesSaying(statusUp); up != "" && i.Status == resolver.Drained.String() {
+		reason += ", which outweighs " + up
+	}
+	return reason
+}
+
+// describe fills in what is only for show, so that instances past a limit cost little.
+func (i *Instance) describe() {
+	i.Address, i.Metadata = primarySocket(i.raw).String(), metadata(i.raw.Meta)
+	if i.raw.Addr.IsValid() {
+		i.Host = i.raw.Host
+	}
+	for _, port := range i.raw.Ports {
+		i.Ports = append(i.Ports, Port{Number: port.Number, Protocol: string(port.Protocol), Name: port.Name})
+	}
+	if !i.Served {
+		i.Reason = i.explainAbsence()
+	}
+}
+
+// share gives each served instance its part of the picker's traffic. If the
+// picker can use none, shares are those of the SRV weights.
+func (in *Inspector) share(instances []Instance) {
+	var served, picked float64
+	for i := range instances {
+		if instance := &instances[i]; instance.Served {
+			in.judge(instance)
+			served += float64(instance.Weight)
+			if instance.Status == statusUp {
+				picked += float64(instance.Weight)
+			}
+		}
+	}
+	for i := range instances {
+		switch instance := &instances[i]; {
+		case instance.Status == statusUp:
+			instance.Share = float64(instance.Weight) / picked
+		case instance.Served && picked == 0:
+			instance.Share = float64(instance.Weight) / served
+		}
+	}
+}
+
+// judge notes why the picker passes over an instance that DNS serves.
+func (in *Inspector) judge(instance *Instance) {
+	raw := instance.raw
+	switch {
+	case in.Picker == nil:
+	case len(raw.Ports) == 0:
+		instance.Status, instance.Reason = statusDNSOnly, "it has no port, so the picker cannot use it"
+	case raw.Ports[0].Transport != resolver.TCP || !raw.Ports[0].Protocol.Routable():
+		instance.Status, instance.Reason = statusDNSOnly, "the picker routes only HTTP and gRPC"
+	case raw.Source.Proxy != "":
+		instance.Status, instance.Reason = statusDNSOnly, "its entry has a proxyName, so the picker refuses it"
+	default:
+		warm := time.UnixMilli(raw.Warmup.StartUnixMilli).Add(raw.Warmup.Period)
+		if until, ejected := in.Picker.Ejected(raw.Endpoint()); ejected {
+			instance.Status = statusEjected
+			instance.Reason = fmt.Sprintf("requests to it failed, so the picker avoids it for %v more; DNS still gives it", left(until))
+		} else if time.Until(warm) > 0 {
+			instance.Reason = fmt.Sprintf("warming up; it reaches this share in %v", left(warm))
+		}
+	}
+}
+
+func left(until time.Time) time.Duration {
+	return max(time.Until(until).Round(time.Second), time.Second)
+}
+
+// metadata joins the values of a repeated key, such as Consul's tags, with commas.
+func metadata(meta resolver.Metadata) map[string]string {
+	if meta.Size() == 0 {
+		return nil
+	}
+	values := map[string]string{}
+	for key, value := range meta.All() {
+		if earlier, ok := values[key]; ok {
+			value = earlier + "," + value
+		}
+		values[key] = value
+	}
+	return values
+}

@@ -1,0 +1,128 @@
+package inspect
+
+import (
+	"slices"
+
+	"waypost/resolver"
+)
+
+// Page sizes of the service list.
+const (
+	DefaultPage = 100
+	MaxPage     = 10_000
+)
+
+// Query selects services. Its zero value selects all.
+type Query struct {
+	// Search is words that must all match.
+	Search string
+	// Entry is an entry's ID, name or type.
+	Entry string
+	// Only is one of Conditions, or empty.
+	Only string
+	// After is the Next of the page before.
+	After string
+	Limit int
+}
+
+// Conditions are the values of Query.Only.
+var Conditions = []string{"degraded", "empty", "stale"}
+
+// Summary is one merged name in a list.
+type Summary struct {
+	Name        string   `json:"name"`
+	SourceNames []string `json:"sourceNames"`
+	Entries     []string `json:"entries"`
+	// Instances counts those served, LeftOut the registrations that are not usable.
+	Instances int  `json:"instances"`
+	LeftOut   int  `json:"leftOut"`
+	Stale     bool `json:"stale,omitempty"`
+}
+
+// Page is part of the list of services, in order of name.
+type Page struct {
+	Services []Summary `json:"services"`
+	// Total counts the matches on all pages.
+	Total int `json:"total"`
+	// Next is empty on the last page.
+	Next string `json:"next,omitempty"`
+}
+
+// Services lists the services that match.
+func (in *Inspector) Services(q Query) (Page, error) {
+	groups, err := in.matching(q)
+	if err != nil {
+		return Page{}, err
+	}
+	page := Page{Services: []Summary{}}
+	for group := range groups {
+		page.Total++
+		switch {
+		case group[0].name <= q.After:
+		case len(page.Services) < max(q.Limit, 1):
+			page.Services = append(page.Services, in.summarize(group))
+		default:
+			page.Next = page.Services[len(page.Services)-1].Name
+		}
+	}
+	return page, nil
+}
+
+// matching yields the records of each merged name that a query selects.
+func (in *Inspector) matching(q Query) (func(func(index) bool), error) {
+	tests, err := parseSearch(q.Search)
+	if err != nil {
+		return nil, err
+	}
+	if q.Entry != "" {
+		if len(in.entriesCalled(q.Entry)) == 0 {
+			return nil, faultf(NotFound, "no entry has the name or type %q", q.Entry)
+		}
+		tests = append(tests, func(l listed) bool { return isEntry(l.record.Source.ID, q.Entry) })
+	}
+	switch q.Only {
+	case "":
+	case "degraded":
+		tests = append(tests, func(l listed) bool { return leftOut(l.record) > 0 })
+	case "empty":
+		tests = append(tests, func(l listed) bool { return len(in.served(l.name)) == 0 })
+	case "stale":
+		tests = append(tests, func(l listed) bool { return isStale(l.record.Source) })
+	default:
+		return nil, faultf(BadQuestion, "only is %q; choose from %v", q.Only, Conditions)
+	}
+	x := in.sorted(q.After == "")
+	return func(yield func(index) bool) {
+		for group := range x.groups() {
+			fails := func(t test) bool { return !slices.ContainsFunc(group, t) }
+			if !slices.ContainsFunc(tests, fails) && !yield(group) {
+				return
+			}
+		}
+	}, nil
+}
+
+func (in *Inspector) summarize(group index) Summary {
+	s := Summary{Name: group[0].name, Instances: len(in.served(group[0].name))}
+	for _, l := range group {
+		s.SourceNames = append(s.SourceNames, l.record.SourceName())
+		s.Entries = append(s.Entries, l.record.Source.ID)
+		s.LeftOut += leftOut(l.record)
+		s.Stale = s.Stale || isStale(l.record.Source)
+	}
+	slices.Sort(s.SourceNames)
+	s.SourceNames, s.Entries = slices.Compact(s.SourceNames), slices.Compact(s.Entries)
+	return s
+}
+
+func (in *Inspector) served(name string) []resolver.Instance {
+	return in.Catalog.Lookup(name).Instances
+}
+
+func (in *Inspector) entriesCalled(word string) []Entry {
+	return slices.DeleteFunc(in.EntryStatuses(), func(e Entry) bool { return !isEntry(e.ID, word) })
+}
+
+func leftOut(r *resolver.Record) int { return len(r.Instances) - len(r.Usable()) }
+
+func isStale(s *resolver.Source) bool { return s.Freshness() >= resolver.Stale }

@@ -1,0 +1,89 @@
+package inspect
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"waypost/resolver"
+)
+
+const (
+	maxNearest = 5
+	// maxCompared bounds the work of each comparison; it is the longest name in DNS.
+	maxCompared = 253
+)
+
+type candidate struct {
+	listed
+	distance int
+}
+
+// nearest suggests names for one that is unknown. It first finds services by
+// their own name, which is short, and then picks the closest of their full names.
+func (in *Inspector) nearest(name string) []string {
+	if name == "" || len(name) > maxCompared {
+		return nil
+	}
+	var best []candidate
+	for _, l := range in.sorted(true) {
+		worst := len(name)
+		if len(best) == maxNearest {
+			worst = best[maxNearest-1].distance - 1
+		}
+		distance, ok := serviceDistance(name, resolver.Fold(l.record.Name), worst)
+		if !ok {
+			continue
+		}
+		at, _ := slices.BinarySearchFunc(best, distance+1, func(c candidate, d int) int { return cmp.Compare(c.distance, d) })
+		best = slices.Insert(best, at, candidate{l, distance})
+		best = best[:min(len(best), maxNearest)]
+	}
+	var names []string
+	for _, c := range best {
+		if closest := closestName(name, c.listed); !slices.Contains(names, closest) {
+			names = append(names, closest)
+		}
+	}
+	return names
+}
+
+// serviceDistance compares a service's own name with as many leading labels of
+// what was asked. It reports false if they are unlike, or further apart than worst.
+func serviceDistance(asked, service string, worst int) (int, bool) {
+	end := 0
+	for range strings.Count(service, ".") + 1 {
+		dot := strings.IndexByte(asked[min(end+1, len(asked)):], '.')
+		if dot < 0 {
+			end = len(asked)
+			break
+		}
+		end += dot + 1
+	}
+	stem := asked[:end]
+	tolerance := min(max(2, len(stem)/3), len(stem)-1)
+	if gap := max(len(stem)-len(service), len(service)-len(stem)); gap <= min(tolerance, worst) {
+		if distance := levenshtein.ComputeDistance(stem, service); distance <= tolerance {
+			return distance, distance <= worst
+		}
+	}
+	// A part of a name, such as "cart" of a Dubbo interface, ranks after any misspelling.
+	return tolerance + 1, tolerance < worst && strings.Contains(service, stem)
+}
+
+// closestName chooses the merged name, unless what was asked looks more like another.
+func closestName(asked string, l listed) string {
+	closest := l.name
+	if !strings.Contains(asked, ".") {
+		return closest
+	}
+	least := levenshtein.ComputeDistance(asked, closest)
+	for _, name := range l.record.AllNames() {
+		if distance := levenshtein.ComputeDistance(asked, resolver.Fold(name)); distance < least {
+			closest, least = name, distance
+		}
+	}
+	return closest
+}

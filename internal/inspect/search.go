@@ -1,0 +1,101 @@
+package inspect
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"waypost/resolver"
+)
+
+const (
+	maxSearchBytes = 2048
+	maxSearchTerms = 16
+)
+
+// A test says whether a record is wanted.
+type test func(listed) bool
+
+// parseSearch reads words that must all match: an address, key=value for
+// metadata, a pattern with * for a whole name, or else a part of a name.
+func parseSearch(search string) ([]test, error) {
+	terms := strings.Fields(search)
+	if len(search) > maxSearchBytes || len(terms) > maxSearchTerms {
+		return nil, faultf(BadQuestion, "a search may have %d words and %d bytes at most", maxSearchTerms, maxSearchBytes)
+	}
+	tests := make([]test, len(terms))
+	for i, term := range terms {
+		if address, ok := ParseAddress(term); ok {
+			tests[i] = anyInstance(func(i *resolver.Instance) bool { return isAt(i, address) })
+		} else if key, value, ok := strings.Cut(term, "="); ok {
+			key, value = resolver.SafeLabel(key), resolver.SafeLabel(value)
+			tests[i] = anyInstance(func(i *resolver.Instance) bool { return i.Meta.Matches(key, value) })
+		} else {
+			tests[i] = anyName(nameMatcher(resolver.Fold(term)))
+		}
+	}
+	return tests, nil
+}
+
+func nameMatcher(term string) func(name string) bool {
+	if !strings.Contains(term, "*") {
+		return func(name string) bool { return strings.Contains(name, term) }
+	}
+	// Only the star is special, since registries allow any character in a name.
+	parts := strings.Split(term, "*")
+	first, last := parts[0], parts[len(parts)-1]
+	middle := slices.DeleteFunc(parts[1:len(parts)-1], func(part string) bool { return part == "" })
+	return func(name string) bool {
+		rest, ok := strings.CutPrefix(name, first)
+		for i := 0; ok && i < len(middle); i++ {
+			_, rest, ok = strings.Cut(rest, middle[i])
+		}
+		return ok && strings.HasSuffix(rest, last)
+	}
+}
+
+func anyName(matches func(string) bool) test {
+	return func(l listed) bool {
+		if matches(l.name) {
+			return true
+		}
+		source := resolver.Fold(l.record.SourceName())
+		if matches(source) {
+			return true
+		}
+		// The source name holds the service's own, so if it needs no alias the merged one rarely does.
+		safe := resolver.SafeName(source)
+		return safe != source && (matches(safe) || matches(resolver.SafeName(l.name)))
+	}
+}
+
+func anyInstance(matches func(*resolver.Instance) bool) test {
+	return func(l listed) bool {
+		for i := range l.record.Instances {
+			if matches(&l.record.Instances[i]) {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+// ParseAddress reads an IP address with or without a port; none gives port 0.
+func ParseAddress(text string) (netip.AddrPort, bool) {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return netip.AddrPortFrom(addr.Unmap(), 0), true
+	}
+	address, err := netip.ParseAddrPort(text)
+	return netip.AddrPortFrom(address.Addr().Unmap(), address.Port()), err == nil
+}
+
+func isAt(i *resolver.Instance, address netip.AddrPort) bool {
+	return i.Addr == address.Addr() && (address.Port() == 0 ||
+		slices.ContainsFunc(i.Ports, func(p resolver.Port) bool { return p.Uint16() == address.Port() }))
+}
+
+// isEntry reports whether a word is an entry's ID, its name or its type.
+func isEntry(id, word string) bool {
+	kind, name, _ := strings.Cut(id, "/")
+	return strings.EqualFold(word, id) || strings.EqualFold(word, name) || strings.EqualFold(word, kind)
+}
