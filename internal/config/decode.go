@@ -175,7 +175,7 @@ func (d *decoder) decodeMap(node *yaml.Node, into reflect.Value, path string) {
 // splitList splits at commas, full-width ones too, that are outside a
 // pattern's braces. It trims the items and drops empty ones.
 func splitList(text string) []string {
-	var items []string
+	items := make([]string, 0, min(strings.Count(text, ",")+1, 64))
 	start, depth := 0, 0
 	add := func(end int) {
 		if item := strings.TrimSpace(text[start:end]); item != "" {

@@ -9,9 +9,7 @@ import (
 
 // holder is what tells an entry from others of its type and name.
 type holder struct {
-	id     string
-	bridge *resource
-	target string
+	id, bridge, target string
 }
 
 // A name cannot forge the "#2" that sets a repeated name apart.
@@ -57,11 +55,7 @@ var rounds = []round{
 }
 
 func (h holder) traits(typ, name string) traits {
-	t := traits{typ: typ, name: name, target: h.target}
-	if h.bridge != nil {
-		t.bridge = h.bridge.Origin + "\x00" + h.bridge.namespace + "/" + h.bridge.name
-	}
-	return t
+	return traits{typ, name, h.bridge, h.target}
 }
 
 // assignIDs gives each entry the ID that it had before, so that neither a
@@ -71,9 +65,9 @@ func (h holder) traits(typ, name string) traits {
 func assignIDs(entries []registries.Entry, now, before []holder) {
 	taken := make(map[string]bool, len(entries))
 	for _, round := range rounds {
-		free := map[traits][]holder{}
-		for _, h := range before {
-			if !taken[h.id] {
+		free := make(map[traits][]*holder, len(before)-len(taken))
+		for i := range before {
+			if h := &before[i]; !taken[h.id] {
 				key := round.pick(h.traits(splitID(h.id)))
 				free[key] = append(free[key], h)
 			}

@@ -145,7 +145,7 @@ func (l *Loader) readEntries(bridges []*bridge, allSecrets secrets, config *Conf
 	holders := make([]holder, 0, count)
 	faults := map[int][]Problem{}
 	for _, b := range bridges {
-		owner := b.resource // a copy, so that the syntax tree can be freed
+		owner := b.Origin + "\x00" + b.namespace + "/" + b.name
 		for _, node := range b.entries {
 			i := len(holders)
 			entry := &config.Entries[i]
@@ -158,7 +158,7 @@ func (l *Loader) readEntries(bridges []*bridge, allSecrets secrets, config *Conf
 				entry.Invalid = errors.New(strings.Join(causes, "; "))
 			}
 			config.Places = append(config.Places, Place{b.Origin, node.Line})
-			holders = append(holders, holder{bridge: &owner, target: entry.Plan.Target})
+			holders = append(holders, holder{bridge: owner, target: entry.Plan.Target})
 		}
 	}
 	assignIDs(config.Entries, holders, l.holders)

@@ -152,7 +152,7 @@ func (t *tracker) scan(now time.Time) (due, settling bool) {
 		written, hasEvent := t.written[name]
 		// A folder that is back without the file starts the wait anew.
 		abandoned := !listed[name] && failed[file.root] == nil && file.since.IsZero()
-		if !current.equal(file.seen) || written || abandoned {
+		if !current.equal(file.seen) || hasEvent || abandoned {
 			swapped := current.info != nil && file.seen.info != nil && current.target != file.seen.target
 			file.whole = current.info != nil && !written && (hasEvent || swapped)
 			file.seen, file.since = current, now

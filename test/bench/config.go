@@ -67,6 +67,8 @@ func benchConfig(b *B) {
 				awaitPort(b, w, last, port)
 				return began
 			})
+			time.Sleep(2 * time.Second) // the server hands memory back once it is quiet
+			b.Report(Row{Name: "memory after edits, " + size.label + " entries", Unit: "MB", Value: megabytes(w.RSS(b))})
 			w.Kill()
 			report("check", func() time.Time {
 				began := time.Now()

@@ -93,7 +93,7 @@ func benchSaving(b *B, services int, label string) {
 	of := ", " + label + " instances"
 	b.Report(Row{Name: "CPU for each change" + of, Unit: "µs", Value: used.Seconds() * 1e6 / float64(changes)})
 	b.Report(Row{Name: "written for each change" + of, Unit: "B", Value: float64(savedBytes(b, dir)-size) / float64(changes)})
-	b.Report(Row{Name: "heap of the store" + of, Unit: "MB", Value: megabytes(max(0, liveHeap()-emptyHeap))})
+	b.Report(Row{Name: "heap of the store" + of, Unit: "kB", Value: float64(liveHeap()-emptyHeap) / 1e3})
 }
 
 func savedBytes(b *B, dir string) int64 {
@@ -111,6 +111,7 @@ func ownCPU(b *B) time.Duration {
 func liveHeap() int64 {
 	var stats runtime.MemStats
 	runtime.GC()
+	runtime.GC() // pools empty only at the second
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc) //nolint:gosec // far below the limit
 }
