@@ -4,7 +4,7 @@ export WAYPOST_PEERS
 # Tests and benchmarks run the same static binary that users get.
 BUILT = WAYPOST_BIN=$(CURDIR)/bin/waypost
 
-.PHONY: build test interop bench lint clean
+.PHONY: run chaos build test interop bench lint clean
 
 # Writes bin/waypost.
 build:
@@ -29,3 +29,19 @@ lint:
 
 clean:
 	rm -rf bin dist
+
+# The fault run. CI runs a short one: make chaos DURATION=75s.
+SEED ?= 1
+DURATION ?= 20m
+chaos: build
+	test/peers/install.sh rnacos consul zookeeper eureka envoy
+	$(BUILT) go test -tags chaos -count=1 -timeout 0 -v ./test/chaos -seed $(SEED) -duration $(DURATION)
+
+# Serves the example config and says what to try.
+run: build
+	@echo "Try, in another terminal:"
+	@echo "  dig @127.0.0.1 -p 1053 +short orders.default.waypost"
+	@echo "  dig @127.0.0.1 -p 1053 orders.static SRV"
+	@echo "  bin/waypost explain orders.default.waypost"
+	@echo "or open http://127.0.0.1:8888. Edits to deploy/example.yaml apply at once."
+	bin/waypost serve -c deploy/example.yaml --state-dir bin/state
