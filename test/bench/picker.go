@@ -1,0 +1,89 @@
+package main
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"waypost/test/harness"
+	"waypost/test/peers"
+)
+
+const (
+	pickRoutes = 10_000
+	stockName  = "stock grpc-go"
+	picksUnit  = "picks/CPU-s"
+)
+
+var pickBalancers = []struct{ name, balance string }{
+	{"least request", "{}"},
+	{"round robin", "{policy: roundRobin}"},
+	{"hash", "{hashOn: {header: x-user}}"},
+	{"zone and slow start", "{zone: east, slowStart: 30s}"},
+}
+
+// pickerConfig has a route, and a static service of the given addresses, for each number.
+func pickerConfig(routes int, balance string, addresses func(service int) []string) string {
+	var bridge, picker strings.Builder
+	bridge.WriteString("apiVersion: networking.higress.io/v1\nkind: McpBridge\nmetadata: {name: default}\nspec:\n  registries:\n")
+	fmt.Fprintf(&picker, "---\napiVersion: waypost/v1\nkind: Waypost\nspec:\n  picker:\n    balance: %s\n    routes:\n", balance)
+	for i := range routes {
+		fmt.Fprintf(&bridge, "    - {type: static, name: s%d, domain: %q}\n", i, strings.Join(addresses(i), ","))
+		fmt.Fprintf(&picker, "      - {match: {host: r%d.bench.test, pathPrefix: /api}, backends: [{service: s%[1]d.default.waypost}]}\n", i)
+	}
+	return bridge.String() + picker.String()
+}
+
+// madeUpAddresses are never dialled.
+func madeUpAddresses(each int) func(int) []string {
+	return func(service int) (addresses []string) {
+		for n := service * each; n < (service+1)*each; n++ {
+			addresses = append(addresses, fmt.Sprintf("10.%d.%d.%d:8080", n>>16, n>>8&255, n&255))
+		}
+		return addresses
+	}
+}
+
+func startPicker(b *B, config string) *harness.Waypost {
+	w := harness.Start(b, config, harness.Options{CPUs: b.ServerCPU()})
+	w.WaitReady(b)
+	return w
+}
+
+func startStockPicker(b *B, destination string) (process *peers.Process, addr string) {
+	program := filepath.Join(harness.Root(b), "bin", "test", "stockpicker")
+	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, "waypost/test/bench/stockpicker").CombinedOutput(); err != nil {
+		b.Fatalf("build stockpicker: %v\n%s", err, output)
+	}
+	addr = peers.FreeAddr(b)
+	return peers.Start(b, peers.Command{Args: []string{program, addr, destination}, CPUs: b.ServerCPU(), Ready: peers.Listens(addr)}), addr
+}
+
+// benchPicks loads the picker directly, with requests spread evenly over all routes.
+func benchPicks(b *B) {
+	stock, stockAddr := startStockPicker(b, "10.0.0.1:8080")
+	b.PinLoad()
+	compare := func(name string, routes, instances int, balance string) {
+		b.Scope(func(b *B) {
+			w, messages := startPicker(b, pickerConfig(routes, balance, madeUpAddresses(instances))), pickMessages(b, routes)
+			rate := func(server *peers.Process, addr string) func() float64 {
+				loadPicker(b, addr, messages, 500*time.Millisecond)
+				return func() float64 {
+					return b.PerCPUSecond(server, func() int { return loadPicker(b, addr, messages, b.Duration()) })
+				}
+			}
+			rates := b.Medians(rate(w.Process, w.ExtprocAddr), rate(stock, stockAddr))
+			b.Report(Row{Name: name, Unit: picksUnit, Value: rates[0], Peer: stockName, PeerValue: rates[1], Target: AtLeast(2.5)})
+			if routes == pickRoutes && balance == "{}" {
+				b.Report(Row{Name: "memory, 100,000 instances, all picked from", Unit: "MB", Value: megabytes(w.RSS(b))})
+			}
+		})
+	}
+	compare("one route, least request", 1, 10, "{}")
+	for _, balancer := range pickBalancers {
+		compare("10,000 routes, "+balancer.name, pickRoutes, 10, balancer.balance)
+	}
+	compare("5,000 instances, hash", 1, 5000, "{hashOn: {header: x-user}}")
+}
