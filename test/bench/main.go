@@ -31,6 +31,9 @@ type benchmark struct {
 // benchmarks has one row for each, in the order that they run.
 var benchmarks = []benchmark{
 	{"start", "Time and memory to start with an empty config", nil, benchStart},
+	{"picks", "Picks under direct load, beside a stock grpc-go server", nil, benchPicks},
+	{"picks-envoy", "Picks behind Envoy, and what a picker costs a request", []string{"envoy", "wrk"}, benchPicksBehindEnvoy},
+	{"picks-slow", "Tail latency with one slow instance of three", []string{"envoy", "wrk"}, benchSlowInstance},
 	{"config", "Start, reload and check with 1,000, 10,000 and 100,000 static entries", nil, benchConfig},
 	{"state", "Restoring 100,000 instances, and saving 1,000 changes a second of 1,000,000", nil, benchState},
 	{"nacos", "Mirroring Nacos over gRPC, 1,000 services of 10 instances", []string{"rnacos"}, benchRegistry(startNacosSubject("nacos2"))},
