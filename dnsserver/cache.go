@@ -2,7 +2,7 @@ package dnsserver
 
 import (
 	"context"
-	"math/rand/v2"
+	"hash/maphash"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -12,24 +12,46 @@ import (
 	"waypost/resolver"
 )
 
-// The default bound has room for the A, AAAA and SRV answers of every service.
+// The default bound has room for the A, AAAA and SRV answers of every service, under one name.
 const (
-	baseCacheBytes   = 8 << 20
-	bytesPerService  = 512
-	bytesPerInstance = 96
+	baseCacheBytes   = 4 << 20
+	bytesPerService  = 448
+	bytesPerInstance = 64
 	// entryOverhead is a map entry and its share of the table.
-	entryOverhead = 112
+	entryOverhead = 120
 )
 
 // cache keeps the templates that were packed under one config.
 type cache struct {
 	*settings
 	catalog *resolver.Catalog
-	// answers is keyed by the folded name and then a byte for the served type.
-	answers      *xsync.Map[string, template]
+	// answers is indexed by the hash of an entry's key, so that finding one
+	// need not wait for the key's bytes. Of two that collide, one is kept.
+	answers      *xsync.Map[uint64, entry]
 	denials      *xsync.Map[denialKey, template]
 	bytes, limit atomic.Int64
+	stored       atomic.Int64 // bytes ever stored
 	full         chan<- struct{}
+}
+
+type entry struct {
+	// key is the folded name and then a byte for the served type.
+	key string
+	// stamp is the cache's count of stored bytes when this came in.
+	stamp int64
+	template
+}
+
+var keySeed = maphash.MakeSeed()
+
+func hashKey(key string) uint64 { return maphash.String(keySeed, key) }
+
+func (e *entry) size() int64 {
+	size := entryOverhead + len(e.key) + 8*len(e.weights)
+	if e.answers != 0 { // denials share their records
+		size += len(e.records)
+	}
+	return int64(size)
 }
 
 // denialKey is all that a denial depends on, so there are few of them.
@@ -41,7 +63,7 @@ type denialKey struct {
 func newCache(catalog *resolver.Catalog, s *settings, full chan<- struct{}) *cache {
 	c := &cache{
 		settings: s, catalog: catalog, full: full,
-		answers: xsync.NewMap[string, template](), denials: xsync.NewMap[denialKey, template](),
+		answers: xsync.NewMap[uint64, entry](), denials: xsync.NewMap[denialKey, template](),
 	}
 	c.fitLimit()
 	return c
@@ -58,42 +80,26 @@ func (c *cache) denial(name, apex string, rcode uint8) template {
 	return t
 }
 
-// keep stores a template if there is room, and otherwise asks for a sweep.
-func (c *cache) keep(key string, t template) {
-	size := entrySize(key, &t)
-	if c.bytes.Add(size) > c.limit.Load() {
-		c.bytes.Add(-size)
+// keep stores a copy of an entry if there is room, and otherwise asks for a sweep.
+func (c *cache) keep(e entry) {
+	if c.bytes.Add(e.size()) > c.limit.Load() {
+		c.bytes.Add(-e.size())
 		select {
 		case c.full <- struct{}{}:
 		default:
 		}
 		return
 	}
-	if t.answers == 0 {
-		key = strings.Clone(key)
+	if e.answers == 0 {
+		e.key = strings.Clone(e.key)
 	} else { // side by side, the two take one trip to memory
-		both := key + t.records
-		key, t.records = both[:len(key)], both[len(key):]
+		both := e.key + e.records
+		e.key, e.records = both[:len(e.key)], both[len(e.key):]
 	}
-	// A plain store would hold on to the old key, and so to the old records.
-	c.drop(key)
-	if _, lost := c.answers.LoadOrStore(key, t); lost {
-		c.bytes.Add(-size)
+	e.stamp = c.stored.Add(e.size())
+	if old, replaced := c.answers.LoadAndStore(hashKey(e.key), e); replaced {
+		c.bytes.Add(-old.size())
 	}
-}
-
-func (c *cache) drop(key string) {
-	if t, ok := c.answers.LoadAndDelete(key); ok {
-		c.bytes.Add(-entrySize(key, &t))
-	}
-}
-
-func entrySize(key string, t *template) int64 {
-	size := entryOverhead + len(key) + 8*len(t.weights)
-	if t.answers != 0 { // denials share their records
-		size += len(t.records)
-	}
-	return int64(size)
 }
 
 func (c *cache) fitLimit() {
@@ -107,21 +113,23 @@ func (c *cache) fitLimit() {
 	c.limit.Store(int64(limit))
 }
 
-// sweep drops superseded templates, which pin their views, and a share of the rest.
-func (c *cache) sweep(share float64) {
-	c.answers.RangeRelaxed(func(key string, t template) bool {
-		if t.view.Superseded() || (share > 0 && rand.Float64() < share) {
-			c.drop(key)
+// sweep drops superseded templates, which pin their views, and those stored before a stamp.
+func (c *cache) sweep(before int64) {
+	c.answers.RangeRelaxed(func(hash uint64, e entry) bool {
+		if e.view.Superseded() || e.stamp < before {
+			if old, ok := c.answers.LoadAndDelete(hash); ok {
+				c.bytes.Add(-old.size())
+			}
 		}
 		return true
 	})
 }
 
-// makeRoom frees about an eighth of the bound, so that sweeps cost little for each entry stored.
+// makeRoom frees an eighth of the bound, oldest first, so that sweeps are rare.
 func (c *cache) makeRoom() {
 	c.fitLimit()
-	if held, goal := c.bytes.Load(), c.limit.Load()/8*7; held > goal {
-		c.sweep(1 - float64(goal)/float64(held))
+	if goal := c.limit.Load() / 8 * 7; c.bytes.Load() > goal {
+		c.sweep(c.stored.Load() - goal)
 	}
 }
 

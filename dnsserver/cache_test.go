@@ -50,7 +50,7 @@ func TestTunedPathEqualsGeneralPath(t *testing.T) {
 
 		var q query
 		q.parseAny(message)
-		e := envelope{limit: min(max(int(size), 512), 1400), udpSize: 1400, stream: stream}
+		e := envelope{limit: min(max(int(size), 512), 1400), offer: 1400, stream: stream}
 		if stream {
 			e.limit = dns.MaxMsgSize
 		}

@@ -15,8 +15,27 @@ type responder struct {
 	stream bool
 	tally  tally
 	random rand.PCG
-	query  query
-	key    [maxNameSize + 1]byte
+	single exchange
+}
+
+// exchange is a query on its way through read, fetch and write. Waiting for
+// memory is most of a cached answer's cost, so a batch takes each step
+// together, which lets the processor overlap the waits.
+type exchange struct {
+	query
+	envelope
+	cache  *cache
+	client netip.Addr
+	// screened is the reply to a query that takes no look-up.
+	screened *template
+	// cached is the entry with the key's hash, if any.
+	cached entry
+	hash   uint64
+	warmed byte
+	// key is empty unless the reply takes a look-up. It points into keyBytes,
+	// which the next query overwrites, so whatever keeps it copies it.
+	key      string
+	keyBytes [maxNameSize + 1]byte
 }
 
 func (s *Server) newResponder(stream bool) *responder {
@@ -27,71 +46,102 @@ func (s *Server) newResponder(stream bool) *responder {
 
 // respond appends the reply to a message, or nothing if it deserves none.
 func (r *responder) respond(out, message []byte, client netip.Addr) []byte {
+	r.read(&r.single, message, client)
+	r.single.fetch()
+	return r.write(out, &r.single)
+}
+
+func (r *responder) read(x *exchange, message []byte, client netip.Addr) {
+	c := r.server.cache.Load()
+	x.cache, x.client, x.screened, x.key = c, client, nil, ""
+	if len(message) < headerSize || be.Uint16(message[2:])&flagResponse != 0 {
+		return
+	}
+	x.parse(message)
+	x.envelope = envelope{limit: dns.MaxMsgSize, offer: uint16(c.maxUDPSize), stream: r.stream}
+	if !r.stream {
+		x.limit = min(max(int(x.udpSize), minUDPSize), c.maxUDPSize)
+	}
+	if !c.allow.Contains(client) {
+		r.tally[countProhibited]++
+		x.screened = &prohibited
+	} else if x.screened = screen(&x.query); x.screened == nil {
+		size := x.foldName(&x.keyBytes)
+		x.keyBytes[size] = byte(servedType(x.qtype))
+		x.key = unsafe.String(&x.keyBytes[0], size+1)
+		x.hash = hashKey(x.key)
+	}
+}
+
+func (x *exchange) fetch() {
+	if x.key != "" {
+		x.cached, _ = x.cache.answers.Load(x.hash)
+	}
+}
+
+// warm starts to load what write will read. Go has no prefetch, but nothing waits on these reads.
+func (x *exchange) warm() {
+	const cacheLine = 64
+	e := &x.cached
+	if e.view == nil || e.view.Superseded() {
+		return
+	}
+	sum := e.key[0]
+	for at := min(len(e.records), x.limit) - 1; at >= 0; at -= cacheLine {
+		sum += e.records[at]
+	}
+	x.warmed = sum
+}
+
+func (r *responder) write(out []byte, x *exchange) []byte {
 	received, shortened := countUDP, countTruncated
 	if r.stream {
 		received, shortened = countTCP, countOversize
 	}
 	r.tally[received]++
-	if len(message) < headerSize || be.Uint16(message[2:])&flagResponse != 0 {
+	reply := x.screened
+	if x.key != "" {
+		reply = r.lookup(x)
+	} else if reply == nil {
 		r.tally[countDropped]++
 		return out
 	}
-	c, q := r.server.cache.Load(), &r.query
-	q.parse(message)
-	e := envelope{limit: dns.MaxMsgSize, udpSize: uint16(c.maxUDPSize), stream: r.stream}
-	if !r.stream {
-		e.limit = min(max(int(q.udpSize), minUDPSize), c.maxUDPSize)
-	}
-
-	t := screen(q)
-	if !c.allow.Contains(client) {
-		r.tally[countProhibited]++
-		t = &prohibited
-	} else if t == nil {
-		found := r.lookup(c, e.limit)
-		t = &found
-	}
 	start := len(out)
-	out, cut := t.render(out, q, e, uint32(r.random.Uint64()))
-	r.tally[t.rcode]++
+	out, cut := reply.render(out, &x.query, x.envelope, uint32(r.random.Uint64()))
+	r.tally[reply.rcode]++
 	if cut {
 		r.tally[shortened]++
 	}
-	if c.queryLog {
-		r.log(client, t.rcode, out[start:])
+	if x.cache.queryLog {
+		x.log(reply.rcode, out[start:])
 	}
 	return out
 }
 
-func (r *responder) lookup(c *cache, limit int) template {
-	size := r.query.foldName(&r.key)
-	qtype := servedType(r.query.qtype)
-	r.key[size] = byte(qtype)
-	// The next query overwrites these bytes, so whatever keeps them copies them.
-	key := unsafe.String(&r.key[0], size+1)
-	if t, ok := c.answers.Load(key); ok && t.suits(limit) {
-		return t
+func (r *responder) lookup(x *exchange) *template {
+	if x.cached.key != x.key || !x.cached.suits(x.limit) {
+		name := x.key[:len(x.key)-1]
+		x.cached = entry{key: x.key, template: x.cache.answer(name, servedType(x.qtype), max(x.limit, x.cache.maxUDPSize))}
+		if x.cached.view != nil {
+			r.tally[countCacheMisses]++
+			x.cache.keep(x.cached)
+		}
 	}
-	t := c.answer(key[:size], qtype, max(limit, c.maxUDPSize))
-	if t.view != nil {
-		r.tally[countCacheMisses]++
-		c.keep(key, t)
-	}
-	return t
+	return &x.cached.template
 }
 
 // report adds to the server's counters. It goes before the replies are sent,
 // so that a client never sees a reply that is not counted yet.
 func (r *responder) report() { r.tally.report(&r.server.counters) }
 
-func (r *responder) log(client netip.Addr, rcode uint8, reply []byte) {
+func (x *exchange) log(rcode uint8, reply []byte) {
 	// This spelling escapes every byte that is not printable.
-	name, _, _ := dns.UnpackDomainName(r.query.question, 0)
+	name, _, _ := dns.UnpackDomainName(x.question, 0)
 	transport := "udp"
-	if r.stream {
+	if x.stream {
 		transport = "tcp"
 	}
-	slog.Info("DNS query", "client", client.Unmap(), "transport", transport, "name", name,
-		"type", dns.Type(r.query.qtype).String(), "rcode", rcodeNames[rcode],
+	slog.Info("DNS query", "client", x.client.Unmap(), "transport", transport, "name", name,
+		"type", dns.Type(x.qtype).String(), "rcode", rcodeNames[rcode],
 		"answers", be.Uint16(reply[6:]), "bytes", len(reply), "truncated", be.Uint16(reply[2:])&flagTruncated != 0)
 }

@@ -37,9 +37,9 @@ func (t *template) suits(limit int) bool {
 
 // envelope is how one reply travels.
 type envelope struct {
-	limit   int    // the most bytes in the message
-	udpSize uint16 // what our OPT record offers
-	stream  bool   // TCP, where TC means nothing and makes clients discard the reply
+	limit  int    // the most bytes in the message
+	offer  uint16 // the UDP size that our OPT record offers
+	stream bool   // TCP, where TC means nothing and makes clients discard the reply
 }
 
 // render appends the reply to a query, and reports whether answers were left
@@ -84,7 +84,7 @@ func (t *template) render(out []byte, q *query, e envelope, random uint32) (_ []
 		followRotation(out[len(out)-(size-answerBytes):], headerSize+len(q.question), split, answerBytes)
 	}
 	if q.edns {
-		out = t.appendOPT(out, q, e.udpSize, room-size)
+		out = t.appendOPT(out, q, e.offer, room-size)
 	}
 	return out, cut
 }

@@ -101,7 +101,7 @@ func (s *udpSocket) serve(ctx context.Context, r *responder) error {
 		_ = unix.Close(s.fd)
 	}()
 
-	b := newBatch(s.wildcard)
+	b, exchanges := newBatch(s.wildcard), new([batchSize]exchange)
 	for {
 		received, errno := b.receive(s.fd)
 		switch {
@@ -114,7 +114,16 @@ func (s *udpSocket) serve(ctx context.Context, r *responder) error {
 		}
 		for i := range received {
 			message, client := b.query(i)
-			b.reply(i, r.respond(b.slots[i].reply[:0], message, client))
+			r.read(&exchanges[i], message, client)
+		}
+		for i := range received {
+			exchanges[i].fetch()
+		}
+		for i := range received {
+			exchanges[i].warm()
+		}
+		for i := range received {
+			b.reply(i, r.write(b.slots[i].reply[:0], &exchanges[i]))
 		}
 		r.report()
 		if failed := b.send(s.fd); failed > 0 {
