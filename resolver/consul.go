@@ -19,16 +19,26 @@ func isConsulForm(name string) bool {
 	return strings.HasSuffix(name, "."+consulZone) && strings.Contains(name, "."+consulService+".")
 }
 
-// selectTag keeps the instances with a tag, which may hold dots.
+// selectTag keeps the instances with a tag, which may hold dots. As in Consul
+// only case is ignored, so v1.2 and v1-2 are different tags.
 func selectTag(tag string, instances []Instance) (Outcome, []Instance) {
-	if tagged := filter(instances, func(i *Instance) bool { return i.Meta.Matches(KeyTag, tag) }); len(tagged) > 0 {
+	isTag := func(value string) bool { return value == tag }
+	if tagged := filter(instances, func(i *Instance) bool { return i.Meta.hasTag(isTag) }); len(tagged) > 0 {
 		return Found, tagged
 	}
+	suffix := "." + tag
 	return branchIf(instances, func(i Instance) bool {
-		return slices.ContainsFunc(i.Meta.Pairs(), func(p Pair) bool {
-			return p.Key == KeyTag && strings.HasSuffix(lowerASCII(p.Value), "."+tag)
-		})
+		return i.Meta.hasTag(func(value string) bool { return strings.HasSuffix(value, suffix) })
 	})
+}
+
+func (m Metadata) hasTag(accept func(lowered string) bool) bool {
+	for key, value := range m.All() {
+		if key == KeyTag && accept(lowerASCII(value)) {
+			return true
+		}
+	}
+	return false
 }
 
 // lookupConsul tries those of Consul's forms that are no service's name or

@@ -9,16 +9,24 @@ import (
 func (m Metadata) Matches(key, value string) bool {
 	key, value = SafeLabel(key), SafeLabel(value)
 	for k, v := range m.All() {
-		if SafeLabel(k) == key && SafeLabel(v) == value {
+		if hasSafeForm(k, key) && hasSafeForm(v, value) {
 			return true
 		}
 	}
 	return false
 }
 
+// hasSafeForm rules most texts out by their first byte, which is far cheaper than SafeLabel.
+func hasSafeForm(text, safe string) bool {
+	if text != "" && safe != "" && text[0] != safe[0] && text[0] != '-' && isSafe(rune(text[0])) {
+		return false
+	}
+	return SafeLabel(text) == safe
+}
+
 func (m Metadata) hasKey(safeKey string) bool {
 	for key := range m.All() {
-		if SafeLabel(key) == safeKey {
+		if hasSafeForm(key, safeKey) {
 			return true
 		}
 	}
