@@ -12,9 +12,11 @@ const consulNodes = 500
 
 type consulSubject struct{ *peers.Consul }
 
-func startConsulSubject(b *B) registrySubject {
+func startConsulSubject(b *B) registrySubject { return newConsulSubject(b) }
+
+func newConsulSubject(b *B, options ...peers.Option) consulSubject {
 	// With -dev, Consul indents every reply.
-	c := consulSubject{peers.StartConsul(b, peers.ConsulOptions{KeepData: true})}
+	c := consulSubject{peers.StartConsul(b, peers.ConsulOptions{KeepData: true}, options...)}
 	for node := range consulNodes {
 		c.Do(b, http.MethodPut, "/v1/catalog/register", map[string]string{"Node": fmt.Sprint("node-", node), "Address": "127.0.0.1"})
 	}
