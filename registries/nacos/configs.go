@@ -15,8 +15,9 @@ type cachedConfig struct {
 	document mcpDocument
 	fault    error
 	md5      string
-	// used and heard say whether it was read since the last refresh, and whether that listened to it.
-	used, heard bool
+	used     bool // read since the last refresh
+	heard    bool // the server announces its edits
+	outdated bool
 }
 
 // configCache reads each MCP config once, and learns of all edits with one request a poll.
@@ -31,12 +32,13 @@ func (c *configCache) resource(group string) resource {
 
 func (c *configCache) get(ctx context.Context, id configID) (*mcpDocument, error) {
 	entry := c.entries[id]
-	if entry == nil {
-		var err error
-		if entry, err = c.query(ctx, id); err != nil {
+	if entry == nil || entry.outdated {
+		fresh, err := c.query(ctx, id)
+		if err != nil {
 			return nil, fmt.Errorf("read config %q: %w", id.dataID, err)
 		}
-		c.entries[id] = entry
+		fresh.heard = entry != nil && entry.heard
+		entry, c.entries[id] = fresh, fresh
 	}
 	entry.used = true
 	return &entry.document, entry.fault
@@ -71,7 +73,7 @@ func (c *configCache) unheard() bool {
 	return false
 }
 
-// refresh forgets the configs that have changed or are no longer read.
+// refresh marks the configs that have changed, and forgets those that are no longer read.
 func (c *configCache) refresh(ctx context.Context) error {
 	var used, unused []rpc.Fields
 	for id, entry := range c.entries {
@@ -108,7 +110,9 @@ func (c *configCache) listen(ctx context.Context, items []rpc.Fields, listen boo
 		return err
 	}
 	for _, changed := range reply.Changed {
-		delete(c.entries, configID{changed.Group, changed.DataID})
+		if entry := c.entries[configID{changed.Group, changed.DataID}]; entry != nil {
+			entry.outdated = true
+		}
 	}
 	return nil
 }

@@ -196,6 +196,9 @@ func (f *fake) answerConfig(client *fakeClient, kind string, request object) mes
 		syncs := recorded(java3, "mcp-config-fuzzy", "ConfigFuzzyWatchSyncRequest")
 		client.push(syncs[0].with(object{"contexts": existing}))
 		client.push(syncs[1])
+		if len(existing) == fuzzyCap {
+			return refusal("ConfigFuzzyWatchResponse", rpc.CodeWatchCapped, "over the limit")
+		}
 		return success("ConfigFuzzyWatchResponse")
 	case "ConfigBatchListenRequest":
 		changed := []object{}

@@ -4,15 +4,18 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"waypost/registries"
+	"waypost/registries/conformance"
 	"waypost/resolver"
 )
 
 const (
 	weatherID  = "f99d08bf-d17d-4a2d-8ad5-a53715fb7586"
-	weatherKey = "mcp:" + weatherID
+	weatherKey = "mcp/" + weatherID
 	weather    = "weather 127.0.10.1:8080"
 )
 
@@ -59,7 +62,7 @@ func TestMCPServerThroughItsLife(t *testing.T) {
 	f.setConfig(versionsOf(weatherID), "") // its endpoints outlive it
 	w.has()
 	f.addMCP("another", `"weather"`, `"rain"`, "mcp-streamable", "mcp-sse")
-	require.True(t, w.has("rain 127.0.10.1:8080").service("mcp:another").MCP.SSE)
+	require.True(t, w.has("rain 127.0.10.1:8080").service("mcp/another").MCP.SSE)
 	require.Zero(t, f.count(pathMCPList))
 }
 
@@ -97,7 +100,7 @@ func TestMCPServersWithoutARoute(t *testing.T) {
 	f.addMCP("dots", `"weather"`, `".."`)
 	w := e.watch(t).has(".. 127.0.10.1:8080", weather)
 	w.says("mcp", "get no route: .., weather")
-	require.Empty(t, w.service("mcp:dots").MCP.Hosts)
+	require.Empty(t, w.service("mcp/dots").MCP.Hosts)
 	require.Empty(t, w.service(weatherKey).MCP.Hosts)
 	require.Equal(t, resolver.HTTPS, w.service(weatherKey).Instances[0].Ports[0].Protocol)
 }
@@ -110,7 +113,7 @@ func TestMCPFailureKeepsTheServers(t *testing.T) {
 		w.settle().has(weather).says("mcp", "keep their last version: "+weatherID)
 	}
 	f.answer("ConfigBatchListenRequest", refusal("ConfigChangeBatchListenResponse", 403, "no permission"))
-	w.says("mcp", "no permission")
+	w.says(mcpKeyPrefix, "no permission")
 	f.withOrders()
 	w.has(orders, weather)
 }
@@ -119,7 +122,7 @@ func TestAdminAPIStandsInForTheFuzzyWatch(t *testing.T) {
 	f, e := startMCP(t)
 	f.addMCP("zzz", `"weather"`, `"rain"`)
 	f.answer("ConfigFuzzyWatchRequest", refusal("ConfigFuzzyWatchResponse", 50310, "too many patterns"))
-	_ = e.watch(t).fails("too many patterns")
+	e.watch(t).has().says(mcpKeyPrefix, "too many patterns")
 	f.edit(func() { f.password = "hunter2" })
 	e.login("hunter2").watch(t).has("rain 127.0.10.1:8080", weather)
 }
@@ -137,4 +140,29 @@ func TestServerWithoutMCP(t *testing.T) {
 	e := newEntry(Type3, startFake(t, java2).withOrders().addr())
 	e.EnableMCP = true
 	e.watch(t).has(orders).says("mcp", "no MCP API")
+}
+
+func TestMCPServersOutlastAReconnectThatCannotListThem(t *testing.T) {
+	f, e := startMCP(t)
+	f.addMCP("another", `"weather"`, `"rain"`)
+	e.Common.RefreshInterval, e.RemovalGrace = e.poll, new(time.Duration(0))
+	m := conformance.StartMirror(t, Type3, e.Common, e.Settings)
+	for _, name := range []string{"rain.mcp.waypost", "weather.mcp.public.nacos", "weather::1.2.0.mcp-endpoints.public.nacos"} {
+		m.WaitEndpoints(name, "127.0.10.1:8080")
+	}
+	m.WaitHealthy()
+	require.Len(t, m.Catalog.MCPServers().Servers, 2)
+
+	f.answer("ConfigQueryRequest", refusal("ConfigQueryResponse", 403, "no permission"))
+	f.pushToAll(message{})
+	m.WaitStatus("reconnected", func(s registries.Status) bool { return s.Healthy && s.Failures > 0 })
+	f.withOrders().setConfig(versionsOf("another"), "")
+	m.WaitEndpoints("orders.default.waypost", "10.0.0.1:80")
+	require.NotEmpty(t, m.Endpoints("rain.mcp.waypost"))
+	require.Contains(t, fmt.Sprint(m.Status().Notes), "no permission")
+
+	f.setIntercept(nil)
+	m.WaitEndpoints("rain.mcp.waypost")
+	require.NotEmpty(t, m.Endpoints("weather.mcp.waypost"))
+	require.Empty(t, m.Status().Notes)
 }

@@ -46,7 +46,8 @@ func (r *mcpReader) watchedIDs(ctx context.Context) ([]string, error) {
 		return nil, errors.ErrUnsupported
 	}
 	if !r.watching {
-		if err := r.api.fuzzyWatch(ctx, r.configs.resource(versionsGroup), "ConfigFuzzyWatchRequest", versionsGroup); err != nil {
+		err := r.api.fuzzyWatch(ctx, r.configs.resource(versionsGroup), "ConfigFuzzyWatchRequest", versionsGroup)
+		if err != nil && refusalCode(err) != rpc.CodeWatchCapped {
 			return nil, err
 		}
 		r.watching = true

@@ -13,6 +13,7 @@ import (
 
 	"waypost/registries"
 	"waypost/registries/nacos/rpc"
+	"waypost/resolver"
 )
 
 const (
@@ -56,6 +57,8 @@ type mirror struct {
 	// What the targets were last made of, so that an idle poll builds nothing.
 	services []serviceID
 	servers  []mcpServer
+
+	mcpFailed bool
 }
 
 // run returns only with an error.
@@ -68,7 +71,6 @@ func (m *mirror) run(ctx context.Context, helpers ...func(context.Context) error
 		if err := m.poll(ctx, true); err != nil {
 			return err
 		}
-		m.sink.Synced()
 		group.Go(func() error { return m.sweep(ctx) })
 		return m.follow(ctx)
 	})
@@ -98,10 +100,7 @@ func (m *mirror) poll(ctx context.Context, first bool) error {
 	if err != nil {
 		return err
 	}
-	servers, err := m.listMCPServers(ctx, first)
-	if err != nil {
-		return err
-	}
+	servers, recovered := m.listMCPServers(ctx)
 	// A list can be older than a push, so only a service's own reply may empty it.
 	unlisted := m.unlisted(services)
 	services = append(services, unlisted...)
@@ -114,6 +113,10 @@ func (m *mirror) poll(ctx context.Context, first bool) error {
 	due := m.where(func(_ serviceID, sub *subscription) bool { return !sub.due.IsZero() && !sub.due.After(now) })
 	if err := m.readAll(ctx, append(due, unlisted...), first); err != nil {
 		return err
+	}
+	// MCP servers of an earlier connection have been kept for as long as none could be listed.
+	if first || recovered {
+		m.synced()
 	}
 	return inParallel(ctx, dropped, func(ctx context.Context, id serviceID) error {
 		if err := m.api.unsubscribe(ctx, id); err != nil && !concernsOneService(err) {
@@ -140,22 +143,22 @@ func (m *mirror) listServices(ctx context.Context) ([]serviceID, error) {
 	return services, nil
 }
 
-// listMCPServers keeps the last list after a failure, so that ordinary discovery goes on.
-func (m *mirror) listMCPServers(ctx context.Context, first bool) ([]mcpServer, error) {
+// listMCPServers gives the last list after a failure, so that ordinary discovery goes on.
+func (m *mirror) listMCPServers(ctx context.Context) (servers []mcpServer, recovered bool) {
 	if m.mcp == nil {
-		return nil, nil
+		return nil, false
 	}
 	servers, err := m.mcp.servers(ctx)
-	switch {
-	case err == nil:
-		m.sink.Note("mcp", m.mcp.remark)
-		return servers, nil
-	case first:
-		return nil, fmt.Errorf("list the MCP servers: %w", err)
-	default:
-		m.sink.Note("mcp", "MCP servers cannot be listed, so the last list stays: "+err.Error())
-		return m.servers, nil
+	recovered, m.mcpFailed = m.mcpFailed && err == nil, err != nil
+	if err != nil {
+		m.sink.Keep(mcpKeyPrefix, fmt.Errorf("list the MCP servers: %w", err))
+		return m.servers, false
 	}
+	if recovered {
+		m.sink.Put(resolver.Service{Key: mcpKeyPrefix}) // ends the Keep
+	}
+	m.sink.Note("mcp", m.mcp.remark)
+	return servers, recovered
 }
 
 // unlisted returns the services that have left the list while they had instances.

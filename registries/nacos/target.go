@@ -8,6 +8,9 @@ import (
 	"waypost/resolver"
 )
 
+// mcpKeyPrefix ends in a slash, so that one Keep covers every MCP server.
+const mcpKeyPrefix = "mcp/"
+
 // target is one service of the catalog and the Nacos services that fill it. It
 // is mostly one to one, but a Dubbo interface has several spellings, and an MCP
 // server borrows the instances of another service.
@@ -49,7 +52,7 @@ func (s *scope) targets(services []serviceID, servers []mcpServer, wants func(na
 		// No two services of a source may share a name, so ordinary discovery, then the first server, has it.
 		server.NamesBacking = !slices.Contains(s.groups, server.Backing.group) && !named[server.Backing]
 		named[server.Backing] = true
-		key := "mcp:" + server.ID
+		key := mcpKeyPrefix + server.ID
 		targets[key] = &target{key: key, from: []serviceID{server.Backing}, mcp: &server}
 	}
 	return targets

@@ -20,8 +20,10 @@ type subscription struct {
 	// hosts is kept only while a target joins it with another service's; nil means not kept.
 	hosts []host
 	// due is when to subscribe, again after a failure; zero means that it is done.
-	due    time.Time
-	filled bool
+	due time.Time
+	// failure is why the last read failed.
+	failure error
+	filled  bool
 }
 
 // view turns instance lists, in whatever order they arrive, into calls of the sink.
@@ -140,7 +142,7 @@ func (v *view) apply(t ticket, info *serviceInfo) {
 	if t.asOf < sub.asOf {
 		return
 	}
-	sub.asOf, sub.filled, sub.hosts = t.asOf, len(info.Hosts) > 0, nil
+	sub.asOf, sub.filled, sub.hosts, sub.failure = t.asOf, len(info.Hosts) > 0, nil, nil
 	for _, target := range sub.targets {
 		hosts, whole := []host(info.Hosts), true
 		if len(target.from) > 1 {
@@ -170,11 +172,27 @@ func (v *view) keep(id serviceID, cause error, retry time.Duration) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if sub := v.subscriptions[id]; sub != nil {
-		sub.due = time.Now().Add(retry)
-		for _, t := range sub.targets {
-			v.sink.Keep(t.key, cause)
+		sub.due, sub.failure = time.Now().Add(retry), cause
+		v.reportFailure(sub)
+	}
+}
+
+func (v *view) reportFailure(sub *subscription) {
+	for _, t := range sub.targets {
+		v.sink.Keep(t.key, sub.failure)
+	}
+}
+
+// synced declares the view whole. A Keep lasts for one such call, so each is repeated.
+func (v *view) synced() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, sub := range v.subscriptions {
+		if sub.failure != nil {
+			v.reportFailure(sub)
 		}
 	}
+	v.sink.Synced()
 }
 
 func (v *view) noteProtection(id serviceID, reached bool) {

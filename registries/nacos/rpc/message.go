@@ -14,6 +14,7 @@ import (
 const (
 	CodeNoSuchConfig = 300 // in an ErrorResponse it means that the server is starting
 	CodeUnregistered = 301
+	CodeWatchCapped  = 50311 // the fuzzy watch runs, but reports only some matches
 )
 
 const resultOK = 200

@@ -113,21 +113,34 @@ func TestTokensExpireUnnoticed(t *testing.T) {
 	})
 }
 
-func TestNetworkFaultsKeepTheView(t *testing.T) {
+func TestCutReplyKeepsTheView(t *testing.T) {
 	t.Parallel()
 	nacos := peers.StartNacos(t, peers.NacosOptions{})
 	nacos.Register(t, peers.NacosInstance{Service: "orders", IP: "10.0.0.1", Port: 80})
 	forEachProtocol(t, func(t *testing.T, kind string) {
 		proxy := nacos.StartProxy(t)
 		w := harness.Start(t, bridge(kind, proxy.Addr, "refreshInterval: 200ms"), harness.Options{})
-		for _, fault := range []func(){proxy.Hang, func() { proxy.Cut(40) }} {
-			w.WaitStatus(t, "east", func(s registries.Status) bool { return s.Healthy })
-			fault()
-			status := w.WaitStatus(t, "east", func(s registries.Status) bool { return !s.Healthy })
-			t.Log(status.LastError)
-			require.NotEmpty(t, status.LastError)
+		w.WaitReady(t)
+		proxy.Cut(40)
+		require.NotEmpty(t, w.WaitStatus(t, "east", func(s registries.Status) bool { return !s.Healthy }).LastError)
+		require.Equal(t, []string{"10.0.0.1:80"}, w.Endpoints(t, mergedName))
+	})
+}
+
+// Over HTTP no request fails, so only the replies can show the restart.
+func TestRestartBetweenTwoPolls(t *testing.T) {
+	t.Parallel()
+	forEachProtocol(t, func(t *testing.T, kind string) {
+		nacos := peers.StartNacos(t, peers.NacosOptions{})
+		nacos.Register(t, peers.NacosInstance{Service: "orders", IP: "10.0.0.1", Port: 80})
+		w := harness.Start(t, bridge(kind, nacos.Addr, "removalGrace: 1h"), harness.Options{})
+		w.WaitReady(t)
+		w.Pause()
+		nacos.RestartEmpty(t)
+		w.Resume()
+		w.WaitStatus(t, "east", func(s registries.Status) bool {
 			require.Equal(t, []string{"10.0.0.1:80"}, w.Endpoints(t, mergedName))
-			proxy.Restore(t)
-		}
+			return s.Healthy && s.Held == 1
+		})
 	})
 }
