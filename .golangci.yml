@@ -99,6 +99,7 @@ linters:
             - waypost/internal/kubeapi$
             - waypost/registries$
             - waypost/registries/dubbo$
+            - waypost/registries/nacos/rpc$
             - waypost/resolver
         product:
           list-mode: lax

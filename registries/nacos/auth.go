@@ -115,7 +115,7 @@ func (a *auth) do(ctx context.Context, r resource, send func(proof map[string]st
 
 // throttled leaves out HTTP's 503, which is how a load balancer says that the server is down.
 func throttled(err error) bool {
-	refusal, ok := errors.AsType[*rpc.Refusal](err)
+	refusal, ok := errors.AsType[*rpc.RefusalError](err)
 	return ok && refusal.Code == http.StatusServiceUnavailable || refusalCode(err) == http.StatusTooManyRequests
 }
 

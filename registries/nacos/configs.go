@@ -52,7 +52,7 @@ func (c *configCache) query(ctx context.Context, id configID) (*cachedConfig, er
 	}
 	body := rpc.Fields{"tenant": c.api.namespace, "group": id.group, "dataId": id.dataID}
 	err := c.api.call(ctx, c.resource(id.group), "ConfigQueryRequest", body, &reply)
-	if refusal, ok := errors.AsType[*rpc.Refusal](err); ok && refusal.Code == rpc.CodeNoSuchConfig && !refusal.Generic {
+	if refusal, ok := errors.AsType[*rpc.RefusalError](err); ok && refusal.Code == rpc.CodeNoSuchConfig && !refusal.Generic {
 		return &cachedConfig{}, nil
 	}
 	if err != nil {

@@ -19,8 +19,9 @@ import (
 const (
 	// parallelReads hides the round trips of a first load without flooding the server.
 	parallelReads = 8
-	// cueGap folds a burst of announcements into one poll.
-	cueGap = 50 * time.Millisecond
+	// cueGap folds a burst of announcements into one poll. It grows with the name list, as a poll's cost does.
+	cueGap           = 50 * time.Millisecond
+	cueGapPerService = 25 * time.Microsecond
 	// refusedRetry is the wait after a bad name or a missing permission, which do not pass soon.
 	refusedRetry = 30 * time.Second
 )
@@ -86,7 +87,7 @@ func (m *mirror) follow(ctx context.Context) error {
 			return context.Cause(ctx)
 		case <-ticker.C:
 		case <-m.cue:
-			time.Sleep(cueGap)
+			time.Sleep(min(cueGap+time.Duration(len(m.services))*cueGapPerService, m.every))
 		}
 		if err := m.poll(ctx, false); err != nil {
 			return err
@@ -261,7 +262,7 @@ func concernsOneService(err error) bool {
 
 // refusalCode is the status of a refusal in either protocol, or 0.
 func refusalCode(err error) int {
-	if refusal, ok := errors.AsType[*rpc.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*rpc.RefusalError](err); ok {
 		return refusal.Code
 	}
 	if status, ok := errors.AsType[*registries.StatusError](err); ok {

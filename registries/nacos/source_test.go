@@ -183,11 +183,11 @@ func TestAddressServer(t *testing.T) {
 func TestServiceThatCannotBeReadStopsNoOther(t *testing.T) {
 	forEachProtocol(t, func(t *testing.T, f *fake) {
 		f.set(public("cart"), at("10.0.0.2", 80))
-		f.setIntercept(func(kind string, request object) *message {
-			switch {
-			case request["serviceName"] == "cart":
+		f.setIntercept(func(_ string, request object) *message {
+			switch request["serviceName"] {
+			case "cart":
 				return new(success("SubscribeServiceResponse"))
-			case request["serviceName"] == "DEFAULT_GROUP@@cart":
+			case "DEFAULT_GROUP@@cart":
 				return new(newMessage("200", object{"name": "cart"}))
 			}
 			return nil

@@ -111,7 +111,7 @@ func (c *Conn) Close() {
 	c.workers.Wait()
 }
 
-// Call sends a request and decodes its reply. A reply that is no success is a *Refusal.
+// Call sends a request and decodes its reply. A reply that is no success is a *RefusalError.
 func (c *Conn) Call(ctx context.Context, request Request, reply Reply) error {
 	body := Fields{"requestId": strconv.FormatUint(c.requests.Add(1), 10)}
 	maps.Copy(body, request.Body)
@@ -175,7 +175,7 @@ func (c *Conn) handshake() error {
 func (c *Conn) awaitRegistration() error {
 	for {
 		err := c.probe(c.life)
-		if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.Code != CodeUnregistered {
+		if refusal, ok := errors.AsType[*RefusalError](err); !ok || refusal.Code != CodeUnregistered {
 			return err
 		}
 		time.Sleep(10 * time.Millisecond)
@@ -201,7 +201,7 @@ func (c *Conn) watchSilence() error {
 		ctx, cancel := context.WithTimeout(c.life, patience)
 		err := c.probe(ctx)
 		cancel()
-		if _, refused := errors.AsType[*Refusal](err); refused {
+		if _, refused := errors.AsType[*RefusalError](err); refused {
 			return fmt.Errorf("health check: %w", err)
 		}
 		if err != nil && c.heard.Load() == heard {

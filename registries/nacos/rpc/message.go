@@ -47,15 +47,15 @@ func (r *Result) result() *Result { return r }
 // Reply is a pointer to a struct that embeds Result.
 type Reply interface{ result() *Result }
 
-// Refusal is a reply whose result code is not 200.
-type Refusal struct {
+// RefusalError is a reply whose result code is not 200.
+type RefusalError struct {
 	Code    int
 	Message string
 	// Generic is true for an ErrorResponse, and false for the request's own reply type.
 	Generic bool
 }
 
-func (r *Refusal) Error() string {
+func (r *RefusalError) Error() string {
 	return fmt.Sprintf("refused with code %d: %.200q", r.Code, r.Message)
 }
 
@@ -86,7 +86,7 @@ func readReply(payload *pb.Payload, reply Reply) error {
 	case result.ResultCode == 0:
 		return fmt.Errorf("%w: no result code", ErrShape)
 	case result.ResultCode != resultOK || generic:
-		return &Refusal{Code: result.ErrorCode, Message: result.Message, Generic: generic}
+		return &RefusalError{Code: result.ErrorCode, Message: result.Message, Generic: generic}
 	default:
 		return nil
 	}
