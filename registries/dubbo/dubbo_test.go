@@ -63,8 +63,8 @@ func TestInstances(t *testing.T) {
 			[]string{"a dubbo:1 x0.5 up", "b dubbo:1 x0 up", "c dubbo:1 x2 up", "d dubbo:1 x1 up"}},
 		{"either flag disables", []string{"dubbo://a:1?disabled=true", "dubbo://b:1?enabled=false", "dubbo://c:1?disabled=false"},
 			[]string{"a dubbo:1 x1 disabled", "b dubbo:1 x1 disabled", "c dubbo:1 x1 up"}},
-		{"a rule that reached one protocol counts for both", []string{"dubbo://a:1?disabled=true&weight=7", "tri://a:2"},
-			[]string{"a tri:2 dubbo:1 x0.07 disabled"}},
+		{"what a past rule left in one URL counts for that port alone", []string{"dubbo://a:1?disabled=true&weight=7", "tri://a:2"},
+			[]string{"a tri:2 x1 up", "a dubbo:1 x0.07 disabled"}},
 		{"a restart replaces the lingering node", []string{"dubbo://a:1?timestamp=1&disabled=true", "dubbo://a:1?timestamp=2&pid=9"},
 			[]string{"a dubbo:1 x1 up"}},
 		{"processes of one host pair by start", []string{"dubbo://a:1?timestamp=90", "tri://a:4?timestamp=91", "dubbo://a:2?timestamp=10", "tri://a:3?timestamp=11"},
@@ -145,6 +145,14 @@ func TestURLRules(t *testing.T) {
 		}
 		require.Equal(t, want, weightUnder(t, URLRules(encoded)), rules)
 	}
+}
+
+func TestRuleForOnePortCountsForTheProcess(t *testing.T) {
+	providers := parse(t, "dubbo://a:1", "tri://a:2?weight=100", "tri://b:2")
+	for i := range providers {
+		Apply(&providers[i], URLRules([]string{url.QueryEscape("override://a:1/a.B?disabled=true&weight=7")}))
+	}
+	require.Equal(t, []string{"a tri:2 dubbo:1 x0.07 disabled", "b tri:2 x1 up"}, describe(Instances(providers)))
 }
 
 func TestYAMLRules(t *testing.T) {

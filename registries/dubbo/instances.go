@@ -34,18 +34,22 @@ type registration struct {
 	*Provider
 	ports   []resolver.Port
 	started int64
+	status  resolver.Status
 	// process tells apart, as far as a registration can, the processes of one host.
 	process string
 }
 
 // Instances turns the providers of one service into instances. The
-// registrations of one process on several protocols become one instance, which
-// is disabled if any of them is: Dubbo applies a rule to only one of its URLs.
+// registrations of one process on several protocols become one instance.
+//
+// What a rule in force says of one of them holds for the whole instance, but a
+// URL that is disabled by its own word takes out only its port. Dubbo 3.3 writes
+// a rule into one of a process's URLs, and leaves it there when the rule goes.
 func Instances(providers []Provider) []resolver.Instance {
 	registrations := newest(providers)
 	slices.SortFunc(registrations, func(a, b registration) int {
 		return cmp.Or(
-			cmp.Compare(a.Host, b.Host), cmp.Compare(a.process, b.process), cmp.Compare(a.Status, b.Status),
+			cmp.Compare(a.Host, b.Host), cmp.Compare(a.process, b.process), cmp.Compare(a.status, b.status),
 			comparePorts(a.ports[0], b.ports[0]),
 		)
 	})
@@ -53,7 +57,7 @@ func Instances(providers []Provider) []resolver.Instance {
 	for len(registrations) > 0 {
 		first, size := registrations[0], 1
 		for _, next := range registrations[1:] {
-			if next.Host != first.Host || next.process != first.process || next.Status != first.Status {
+			if next.Host != first.Host || next.process != first.process || next.status != first.status {
 				break
 			}
 			size++
@@ -94,13 +98,16 @@ func newest(providers []Provider) []registration {
 
 func supersedes(a, b registration) bool {
 	return cmp.Or(
-		cmp.Compare(a.started, b.started), cmp.Compare(b.Status, a.Status),
+		cmp.Compare(a.started, b.started), cmp.Compare(b.status, a.status),
 		resolver.NewMetadata(a.Params).Compare(resolver.NewMetadata(b.Params)),
 	) > 0
 }
 
 func read(p *Provider) registration {
-	r := registration{Provider: p, started: p.number("timestamp", 0), ports: endpoints(p)}
+	r := registration{Provider: p, started: p.number("timestamp", 0), ports: endpoints(p), status: p.Status}
+	if p.disabled() && !p.ruledOut() {
+		r.status = resolver.Drained
+	}
 	switch {
 	case len(r.ports) > 0:
 		r.process = "port " + strconv.Itoa(p.Port) // it is the whole process already
@@ -169,17 +176,19 @@ func pair(group []registration) [][]registration {
 
 func instanceOf(process []registration) resolver.Instance {
 	first := process[0]
-	instance := resolver.Instance{Host: first.Host, Status: first.Status}
-	weight, period := int64(defaultWeight), int64(defaultWarmupMillis)
+	instance := resolver.Instance{Host: first.Host, Status: first.status}
+	weight, period := first.number("weight", defaultWeight), first.number("warmup", defaultWarmupMillis)
 	meta := make(map[string]string, 8)
 	for _, r := range process {
 		instance.Ports = append(instance.Ports, r.ports...)
-		if r.disabled() {
+		if r.ruledOut() {
 			instance.Status = resolver.Drained
 		}
 	}
 	for _, r := range slices.Backward(process) { // so that the primary port's word is the last
-		weight, period = r.number("weight", weight), r.number("warmup", period)
+		if slices.Contains(r.ruled, "weight") {
+			weight = r.number("weight", weight)
+		}
 		for name := range r.Params {
 			if key := strings.TrimPrefix(name, "default."); !plumbing[key] && r.Param(key) != "" {
 				meta[key] = r.Param(key)

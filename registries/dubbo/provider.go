@@ -3,6 +3,7 @@ package dubbo
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,6 +23,9 @@ type Provider struct {
 	Status resolver.Status
 	// Scale is the registry's own weight, which multiplies Dubbo's. 0 means 1.
 	Scale float32
+
+	// ruled lists the parameters that Apply has set.
+	ruled []string
 }
 
 // ServiceName names one variant of an interface: "providers:<interface>:<version>:<group>".
@@ -51,6 +55,11 @@ func (p *Provider) number(key string, fallback int64) int64 {
 
 func (p *Provider) disabled() bool {
 	return strings.EqualFold(p.Param("disabled"), "true") || strings.EqualFold(p.Param("enabled"), "false")
+}
+
+// ruledOut reports whether a rule in force, rather than its own URL, disables it.
+func (p *Provider) ruledOut() bool {
+	return p.disabled() && (slices.Contains(p.ruled, "disabled") || slices.Contains(p.ruled, "enabled"))
 }
 
 // port names a port. Triple over TLS keeps its name, for SRV, but must be dialled as grpcs.

@@ -30,7 +30,7 @@ func Apply(p *Provider, rules []Rule) {
 		}
 		for key, value := range rule.params {
 			if !rule.ifAbsent || p.Param(key) == "" {
-				p.Params[key] = value
+				p.Params[key], p.ruled = value, append(p.ruled, key)
 			}
 		}
 	}
