@@ -63,4 +63,3 @@ func (in *Inspector) judge(instance *Instance) {
 func left(until time.Time) time.Duration {
 	return max(time.Until(until).Round(time.Second), time.Second)
 }
-

@@ -66,7 +66,9 @@ func (b *tab) look(width int, scheme string) {
 	require.NoError(b.t, media.Call(b))
 }
 
-func (b *tab) eval(expression string) string { return b.MustEval("() => String(" + expression + ")").Str() }
+func (b *tab) eval(expression string) string {
+	return b.MustEval("() => String(" + expression + ")").Str()
+}
 
 func (b *tab) text(selector string) string {
 	return b.eval(fmt.Sprintf("document.querySelector(%q)?.innerText", selector))
