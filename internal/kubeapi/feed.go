@@ -158,7 +158,7 @@ func (f *Feed[T]) drain() (err error) {
 	defer func() { err = cmp.Or(f.current.end(), err) }()
 	for event := range f.current.events {
 		if event.Type == watch.Error {
-			return apierrors.FromObject(event.Object)
+			return streamError(event.Object)
 		}
 		if event.Type != watch.Bookmark {
 			if err := f.report(event.Object, event.Type == watch.Deleted); err != nil {
@@ -173,6 +173,15 @@ func (f *Feed[T]) drain() (err error) {
 		return errors.New("the connection was closed")
 	}
 	return nil
+}
+
+// streamError spares the reader client-go's wording of a broken stream, which blames the server.
+func streamError(object runtime.Object) error {
+	err := apierrors.FromObject(object)
+	if cause, ok := apierrors.StatusCause(err, "ClientWatchDecoding"); ok {
+		return errors.New(cause.Message)
+	}
+	return err
 }
 
 // checkHistory catches a cluster that was rebuilt or restored from a backup:

@@ -89,7 +89,7 @@ func TestFaults(t *testing.T) {
 			false, `{"kind":"SecretList","apiVersion":"v1","metadata":{"resourceVersion":"1"},"items":[{}]}`, "sent a *v1.Secret",
 		},
 		"expired watch": {true, string(expired), "watch services: too old resource version"},
-		"garbled watch": {true, `<html>`, "watch services"},
+		"garbled watch": {true, `<html>`, "watch services: unable to decode"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
