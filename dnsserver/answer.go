@@ -2,7 +2,6 @@ package dnsserver
 
 import (
 	"cmp"
-	"maps"
 	"net/netip"
 
 	"github.com/miekg/dns"
@@ -131,7 +130,7 @@ func (s *settings) addServices(p *packer, at *place) {
 	}
 	// Any answer may be rotated to the end, and pointers must still reach it there.
 	if p.end > maxPointer {
-		maps.DeleteFunc(p.names, func(_ string, offset int) bool { return offset >= p.start })
+		p.forgetNames()
 	}
 	given := make(map[netip.Addr]bool, len(all))
 	for i, m := range all {

@@ -34,6 +34,7 @@ type batch struct {
 	slots            [batchSize]slot
 	pending          int // replies not yet sent
 	controlSize      int
+	busy             bool // the last batch was full
 }
 
 func newBatch(wildcard bool) *batch {
@@ -60,10 +61,20 @@ func (b *batch) rearm(i int) {
 	b.queries[i].SetControllen(b.controlSize)
 }
 
-// receive waits for a query, and takes those behind it too.
+// receive waits for a query, and takes those behind it too. After a full batch
+// more are likely there, so it first tries without telling the scheduler, which
+// would take a long call for a blocked one and move work to another thread.
 func (b *batch) receive(fd int) (int, unix.Errno) {
-	n, _, errno := unix.Syscall6(unix.SYS_RECVMMSG,
-		uintptr(fd), uintptr(unsafe.Pointer(&b.queries)), batchSize, unix.MSG_WAITFORONE, 0, 0)
+	n, errno := uintptr(0), unix.EAGAIN
+	if b.busy {
+		n, _, errno = unix.RawSyscall6(unix.SYS_RECVMMSG,
+			uintptr(fd), uintptr(unsafe.Pointer(&b.queries)), batchSize, unix.MSG_DONTWAIT, 0, 0)
+	}
+	if errno == unix.EAGAIN {
+		n, _, errno = unix.Syscall6(unix.SYS_RECVMMSG,
+			uintptr(fd), uintptr(unsafe.Pointer(&b.queries)), batchSize, unix.MSG_WAITFORONE, 0, 0)
+	}
+	b.busy = n == batchSize
 	return int(n), errno
 }
 

@@ -1,6 +1,7 @@
 package dnsserver
 
 import (
+	"maps"
 	"sync"
 
 	"github.com/miekg/dns"
@@ -26,7 +27,9 @@ type packer struct {
 }
 
 // The spare bytes take the one record that turns out not to fit.
-var packers = sync.Pool{New: func() any { return &packer{message: make([]byte, dns.MaxMsgSize+1024)} }}
+var packers = sync.Pool{New: func() any {
+	return &packer{names: map[string]int{}, message: make([]byte, dns.MaxMsgSize+1024)}
+}}
 
 func newPacker(name, apex string, room int) *packer {
 	p := packers.Get().(*packer)
@@ -39,8 +42,8 @@ func newPacker(name, apex string, room int) *packer {
 
 // add packs a record and counts it in a section, or reports that it does not fit.
 func (p *packer) add(record dns.RR, section *uint16) bool {
-	if p.names == nil {
-		p.names = map[string]int{theQuestion: headerSize, p.apex + ".": headerSize + len(p.name) - len(p.apex)}
+	if p.end == p.start {
+		p.names[theQuestion], p.names[p.apex+"."] = headerSize, headerSize+len(p.name)-len(p.apex)
 	}
 	end, err := dns.PackRR(record, p.message, p.end, p.names, true)
 	if err != nil || end > p.limit {
@@ -58,11 +61,19 @@ func (p *packer) answer(record dns.RR) bool {
 	return !p.cut
 }
 
+// forgetNames keeps later records from pointing into those packed so far.
+func (p *packer) forgetNames() {
+	maps.DeleteFunc(p.names, func(_ string, offset int) bool { return offset >= p.start })
+}
+
 // finish returns the template and gives the packer up.
 func (p *packer) finish() template {
 	t := p.template
 	t.records = string(p.message[p.start:p.end])
-	p.names = nil
+	if p.answers > 64 { // clearing a map takes as long as its greatest size
+		p.names = map[string]int{}
+	}
+	clear(p.names)
 	packers.Put(p)
 	return t
 }

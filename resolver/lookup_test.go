@@ -53,6 +53,7 @@ func TestLookup(t *testing.T) {
 		"edge._tag.mail-relay.dc1.consul":      "10.0.2.1:25",
 		"edge.mail-relay.dc1.consul":           "missing",
 		"edge.mail_relay.service.consul":       "10.0.2.1:25",
+		"v1-2.mail_relay.service.dc1.consul":   "missing",
 		"v1.2.mail_relay.service.dc1.consul":   "10.0.2.1:25",
 		"2.mail_relay.service.dc1.consul":      "branch",
 		"core.mail_relay.service.consul":       "missing",

@@ -25,6 +25,8 @@ func benchDNS(b *B) {
 	knot, gdnsd, coreDNS := startKnot(b, zone), startGdnsd(b, zone), startCoreDNSFile(b, zone)
 
 	udpLoad.run(b, w.addr, everyName(b, services, mergedSuffix, ".static."), 0)
+	b.Report(Row{Name: "memory as the last name is asked", Unit: "MB", Value: megabytes(w.RSS(b))})
+	w.awaitRest(b)
 	all := everyName(b, services, mergedSuffix)
 	for _, rival := range []dnsRival{{knot, Target{}}, {gdnsd, Target{}}, {coreDNS, AtMost(0.5)}} {
 		udpLoad.run(b, rival.addr, all, 0)
