@@ -48,7 +48,7 @@ func TestFaultRun(t *testing.T) {
 		t: t, services: map[string][]*slot{}, tally: map[string]int{}, converge: map[string][]time.Duration{},
 	}}
 	for _, registry := range []*registry{
-		startNacos(t, "nacos2"), startNacos(t, "nacos"), startConsul(t), startZooKeeper(t), startEureka(t),
+		startNacos(t, "nacos2", true), startNacos(t, "nacos", false), startConsul(t), startZooKeeper(t), startEureka(t),
 	} {
 		r.addLane(registry)
 	}

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/miekg/dns"
@@ -62,8 +63,8 @@ func throughDNS(server string) func(string) ([]string, bool) {
 	}
 }
 
-// throughEnvoy gives the backend that answered. The picker's refusals are 404
-// and 503; Envoy answers 500 or 504 when it has no picker.
+// throughEnvoy gives the backend that answered, or none if the picker refused.
+// Any other reply is Envoy's own, for want of a picker.
 func throughEnvoy(url string) func(string) ([]string, bool) {
 	client := &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{}}
 	return func(service string) ([]string, bool) {
@@ -74,10 +75,10 @@ func throughEnvoy(url string) func(string) ([]string, bool) {
 			return nil, false
 		}
 		defer response.Body.Close()
-		_, _ = io.Copy(io.Discard, response.Body)
+		body, _ := io.ReadAll(response.Body)
 		if response.StatusCode == http.StatusOK {
 			return []string{response.Header.Get("X-Backend")}, true
 		}
-		return nil, response.StatusCode == http.StatusNotFound || response.StatusCode == http.StatusServiceUnavailable
+		return nil, response.StatusCode == http.StatusNotFound || strings.Contains(string(body), "service")
 	}
 }

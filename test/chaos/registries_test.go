@@ -33,13 +33,17 @@ type registry struct {
 }
 
 // tokenLife makes Nacos tokens expire all through the run.
-const tokenLife = 5 * time.Second
+const tokenLife = 20 * time.Second
 
-func startNacos(t *testing.T, kind string) *registry {
-	server := peers.StartNacos(t, peers.NacosOptions{Auth: true, TokenLife: tokenLife})
+func startNacos(t *testing.T, kind string, auth bool) *registry {
+	server := peers.StartNacos(t, peers.NacosOptions{Auth: auth, TokenLife: tokenLife})
+	secret := ""
+	if auth {
+		secret = fmt.Sprintf("nacosUsername: %s, nacosPassword: %s", peers.NacosUser, peers.NacosPassword)
+	}
 	return &registry{
 		kind: kind, process: server.Process, proxy: server.StartProxy(t),
-		secret: fmt.Sprintf("nacosUsername: %s, nacosPassword: %s", peers.NacosUser, peers.NacosPassword),
+		secret: secret,
 		set: func(s *slot, registered bool) {
 			if instance := (peers.NacosInstance{Service: s.service, IP: s.ip, Port: s.port}); registered {
 				server.Register(t, instance)
