@@ -59,7 +59,7 @@ func TestSchemaTakesTheSamplesAndRefusesSlips(t *testing.T) {
 		"{kind: McpBridge, spec: {registries: [{type: statik}]}}",
 		"{kind: McpBridge, spec: {registries: [{type: static, port: 70000}]}}",
 		"{kind: McpBridge, spec: {registries: [{type: nacos2, nacosGroups: 7}]}}",
-		"{kind: List, items: [{kind: McpBridge, spec: {registries: [{type: static, nmae: a}]}}]}",
+		"{kind: List, items: [{kind: McpBridge, spec: {registries: [{type: static, naame: a}]}}]}",
 	} {
 		require.Error(t, validate(slip), slip)
 	}

@@ -22,7 +22,7 @@ func TestBadFileKeepsItsLastGoodVersion(t *testing.T) {
 		"empty":      {},
 		"comments":   {Data: []byte("# soon\n")},
 		"no spec":    {Data: []byte("kind: McpBridge\nspec:\n")},
-		"cut off":    {Data: []byte(good[:strings.Index(good, "example")])},
+		"cut off":    {Data: []byte(bridgeOf() + "  - name: east\n    type: nacos2\n    domain: east.ex")},
 		"unreadable": {Err: fs.ErrPermission},
 	} {
 		loader := NewLoader(testTypes)
@@ -72,7 +72,7 @@ func TestNamesakesKeepTheirIDs(t *testing.T) {
 
 func TestSlipInTypeOrNameKeepsTheID(t *testing.T) {
 	t.Parallel()
-	for _, slip := range []string{"name: east\ntype: nacso2", "name: east\ntpye: nacos2", "nmae: east\ntype: nacos2", "east"} {
+	for _, slip := range []string{"name: east\ntype: nacso2", "name: east\ntpye: nacos2", "naame: east\ntype: nacos2", "east"} {
 		loader := NewLoader(testTypes)
 		loader.Load(files(bridgeOf(west, east)))
 		config := loader.Load(files(bridgeOf(slip, west)))

@@ -132,7 +132,7 @@ func (t *tracker) list() (listed map[string]bool, failed map[string]error) {
 			}
 		}
 	}
-	t.order = append(order, slices.DeleteFunc(t.order, func(name string) bool { return listed[name] })...)
+	t.order = slices.Concat(order, slices.DeleteFunc(t.order, func(name string) bool { return listed[name] }))
 	return listed, failed
 }
 

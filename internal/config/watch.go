@@ -28,7 +28,7 @@ func Watch(ctx context.Context, paths []string, changed func([]Document)) error 
 	if err != nil {
 		slog.Warn("Config edits are noticed only once a second", "error", err)
 	} else {
-		defer notifier.Close() //nolint:errcheck // nothing to do about it
+		defer notifier.Close()
 		events, errs = notifier.Events, notifier.Errors
 	}
 	subscribe := func() {

@@ -158,3 +158,20 @@ func TestDamageWhileRunningNeverYieldsAPartialView(t *testing.T) {
 	requireNoView(t, after, "e")
 	requireView(t, after, "other")
 }
+
+func TestReadOnlyFolderIsStillRestored(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() == 0 {
+		t.Skip("permissions do not bind root")
+	}
+	dir := t.TempDir()
+	s := open(t, dir)
+	saveView(s, service("a", 1, 1))
+	s.Close()
+	for _, name := range []string{journalName, lockName} {
+		require.NoError(t, os.Chmod(filepath.Join(dir, name), 0o400))
+	}
+	s = open(t, dir)
+	require.ErrorIs(t, s.Problem(), os.ErrPermission)
+	requireView(t, s, "e", service("a", 1, 1))
+}

@@ -174,18 +174,20 @@ func TestFileIsCompactedWhileChangesGoOn(t *testing.T) {
 func TestCompactionKeepsWhatWasWrittenMeanwhile(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	s := open(t, dir)
-	saveView(s, service("a", 1, 1), service("b", 1, 1))
-	s.Confirm("gone", header("x"))
-	waitWritten(t, s)
-	c := compact(s.disk.snapshot(), s.folder.path(scratchName))
-	saveView(s, service("a", 2, 1), service("b", 0, 0))
-	s.Forget("gone")
-	waitWritten(t, s)
-	s.diskMu.Lock()
-	err := s.adopt(c)
-	s.diskMu.Unlock()
-	require.NoError(t, err)
+	old := compact(&journal{}, filepath.Join(dir, journalName)).fresh
+	defer old.file.Close()
+	confirmed := header("there")
+	require.NoError(t, old.commit(batch{
+		"e":    {header: &confirmed, services: map[string]*resolver.Service{"a": service("a", 1, 1), "b": service("b", 1, 1)}},
+		"gone": {header: &confirmed},
+	}.write))
+	c := compact(old.snapshot(), filepath.Join(dir, scratchName))
+	require.NoError(t, old.commit(batch{
+		"e":    {services: map[string]*resolver.Service{"a": service("a", 2, 1), "b": service("b", 0, 0)}},
+		"gone": {reset: true},
+	}.write))
+	require.NoError(t, c.install(old, filepath.Join(dir, journalName)))
+	require.NoError(t, c.fresh.file.Close())
 
 	after := openCopy(t, readFile(t, dir))
 	requireView(t, after, "e", service("a", 2, 1))
