@@ -64,7 +64,7 @@ func (o *adminOptions) addFlags(flags *pflag.FlagSet) {
 // listenAdmin comes after the other listeners, which it reports on.
 func (s *server) listenAdmin(ctx context.Context, options *serveOptions) (err error) {
 	in := &inspect.Inspector{
-		Catalog: s.catalog, Entries: s.reconciler, Changes: inspect.RecordChanges(s.catalog),
+		Catalog: s.catalog, Entries: withNamespaces{s.reconciler, s.cluster}, Changes: inspect.RecordChanges(s.catalog),
 		Listeners: inspect.Listeners{DNS: options.dns, Extproc: options.extproc},
 		Version:   version(), Started: time.Now(),
 	}

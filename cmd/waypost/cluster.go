@@ -69,10 +69,16 @@ func (s *server) awaitAnyZone(await bool) {
 	}
 }
 
-// statuses lists the entries, and then the namespaces in place of their stand-ins.
-func (s *server) statuses() []registries.Status {
-	namespaces := s.cluster.Statuses()
-	entries := slices.DeleteFunc(s.reconciler.Statuses(), func(entry registries.Status) bool {
+// withNamespaces is the reconciler as status shows it.
+type withNamespaces struct {
+	*registries.Reconciler
+	cluster *cluster.Watcher
+}
+
+// Statuses lists the entries, and then the namespaces in place of their stand-ins.
+func (w withNamespaces) Statuses() []registries.Status {
+	namespaces := w.cluster.Statuses()
+	entries := slices.DeleteFunc(w.Reconciler.Statuses(), func(entry registries.Status) bool {
 		return slices.ContainsFunc(namespaces, func(namespace registries.Status) bool { return namespace.ID == entry.ID })
 	})
 	return append(entries, namespaces...)

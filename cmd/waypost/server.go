@@ -117,7 +117,8 @@ func (s *server) run(ctx context.Context, options *serveOptions) error {
 		group.Go(func() error { return s.admin.Serve(running) })
 	}
 	slog.Info("serving", "dns", options.dns, "extproc", options.extproc, "admin", options.admin, "state", options.stateDir)
-	group.Go(func() error { logging.Progress(running, s.reconciler.Ready, s.reconciler.Statuses); return nil })
+	entries := withNamespaces{s.reconciler, s.cluster}
+	group.Go(func() error { logging.Progress(running, entries.Ready, entries.Statuses); return nil })
 
 	draining, drain := context.WithCancel(running)
 	defer drain()

@@ -31,6 +31,7 @@ type benchmark struct {
 // benchmarks has one row for each, in the order that they run.
 var benchmarks = []benchmark{
 	{"start", "Time and memory to start with an empty config", nil, benchStart},
+	{"kubernetes", "5,000 Services of 10 endpoints, beside the kubernetes plugin of CoreDNS", []string{"etcd", "kube-apiserver", "coredns"}, benchKubernetes},
 	{"picks", "Picks under direct load, beside a stock grpc-go server", nil, benchPicks},
 	{"picks-envoy", "Picks behind Envoy, and what a picker costs a request", []string{"envoy", "wrk"}, benchPicksBehindEnvoy},
 	{"picks-slow", "Tail latency with one slow instance of three", []string{"envoy", "wrk"}, benchSlowInstance},
