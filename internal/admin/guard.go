@@ -24,7 +24,11 @@ type Guard struct {
 	Token secret.Value
 }
 
-var protectiveHeaders = map[string]string{
+// Mark is a header of every guarded reply. Its value is the version of the API.
+const Mark = "Waypost-Api"
+
+var replyHeaders = map[string]string{
+	Mark: "1",
 	"Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
 		"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
 	"Cross-Origin-Resource-Policy": "same-origin",
@@ -35,7 +39,7 @@ var protectiveHeaders = map[string]string{
 
 func (g Guard) around(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for name, value := range protectiveHeaders {
+		for name, value := range replyHeaders {
 			w.Header().Set(name, value)
 		}
 		client, _ := netip.ParseAddrPort(r.RemoteAddr) // the zero address is in no range

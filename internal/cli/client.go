@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"waypost/internal/admin"
 	"waypost/internal/secret"
 	"waypost/internal/tlsconfig"
 )
@@ -122,7 +123,7 @@ func (c *Client) get(ctx context.Context, path string, query url.Values, answer 
 	if err != nil {
 		return c.unreachable(ctx, err)
 	}
-	if response.StatusCode != http.StatusOK {
+	if !succeeded(response) {
 		if err := c.refusal(response, body); err != nil {
 			return err
 		}
@@ -133,7 +134,12 @@ func (c *Client) get(ctx context.Context, path string, query url.Values, answer 
 	return nil
 }
 
-// refusal returns the error in a reply that is not 200, or nil if it is an explanation.
+// succeeded wants Waypost's mark, since any other server's {} would read as "no drift".
+func succeeded(response *http.Response) bool {
+	return response.StatusCode == http.StatusOK && response.Header.Get(admin.Mark) != ""
+}
+
+// refusal returns the error in a reply that did not succeed, or nil if it is an explanation.
 func (c *Client) refusal(response *http.Response, body []byte) error {
 	var reply struct{ Error, Rcode string }
 	switch err := json.Unmarshal(body, &reply); {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"waypost/internal/inspect"
@@ -18,9 +17,6 @@ func (c *Client) Status(ctx context.Context) error {
 	var status inspect.Status
 	if err := c.get(ctx, "/v1/status", nil, &status); err != nil {
 		return err
-	}
-	if status.Started.IsZero() {
-		return fmt.Errorf("%s does not answer as Waypost's admin API", c.where())
 	}
 	return c.show(status, status.Healthy, func(p printer) { p.status(&status) })
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
 	"time"
 
@@ -35,7 +34,7 @@ func (c *Client) Watch(ctx context.Context, name string) error {
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
+	if !succeeded(response) {
 		body, _ := io.ReadAll(io.LimitReader(response.Body, maxLineBytes)) // whatever came is shown
 		return cmp.Or(c.refusal(response, body), c.stranger(response, body))
 	}

@@ -78,8 +78,8 @@ func (x index) sort() {
 // renameDisplaced lists each service that lost its merged name in a clash under the one it was given.
 func (x index) renameDisplaced(catalog *resolver.Catalog) (renamed bool) {
 	for group := range x.groups() {
-		spelling := group[0].record
-		if !slices.ContainsFunc(group[1:], func(l listed) bool { return l.record.Name != spelling.Name }) {
+		spelling := group[0].record.Name
+		if !slices.ContainsFunc(group[1:], func(l listed) bool { return l.record.Name != spelling }) {
 			continue
 		}
 		owners := catalog.RecordsOf(group[0].name)

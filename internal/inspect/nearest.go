@@ -12,13 +12,16 @@ import (
 
 const (
 	maxNearest = 5
+	// maxCandidates leaves room for one service's namesakes in many namespaces.
+	maxCandidates = 100
 	// maxCompared bounds the work of each comparison; it is the longest name in DNS.
 	maxCompared = 253
 )
 
 type candidate struct {
 	listed
-	distance int
+	// distance is that of the service's own name.
+	distance, fullDistance int
 }
 
 // nearest suggests names for one that is unknown. It first finds services by
@@ -30,21 +33,27 @@ func (in *Inspector) nearest(name string) []string {
 	var best []candidate
 	for _, l := range in.sorted(true) {
 		worst := len(name)
-		if len(best) == maxNearest {
-			worst = best[maxNearest-1].distance - 1
+		if len(best) == maxCandidates {
+			worst = best[maxCandidates-1].distance - 1
 		}
 		distance, ok := serviceDistance(name, resolver.Fold(l.record.Name), worst)
 		if !ok {
 			continue
 		}
 		at, _ := slices.BinarySearchFunc(best, distance+1, func(c candidate, d int) int { return cmp.Compare(c.distance, d) })
-		best = slices.Insert(best, at, candidate{l, distance})
-		best = best[:min(len(best), maxNearest)]
+		best = slices.Insert(best, at, candidate{listed: l, distance: distance})
+		best = best[:min(len(best), maxCandidates)]
 	}
+	for i := range best {
+		best[i].name, best[i].fullDistance = closestName(name, best[i].listed)
+	}
+	slices.SortStableFunc(best, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.distance, b.distance), cmp.Compare(a.fullDistance, b.fullDistance))
+	})
 	var names []string
 	for _, c := range best {
-		if closest := closestName(name, c.listed); !slices.Contains(names, closest) {
-			names = append(names, closest)
+		if len(names) < maxNearest && !slices.Contains(names, c.name) {
+			names = append(names, c.name)
 		}
 	}
 	return names
@@ -74,16 +83,15 @@ func serviceDistance(asked, service string, worst int) (int, bool) {
 }
 
 // closestName chooses the merged name, unless what was asked looks more like another.
-func closestName(asked string, l listed) string {
-	closest := l.name
+func closestName(asked string, l listed) (closest string, least int) {
+	closest, least = l.name, levenshtein.ComputeDistance(asked, l.name)
 	if !strings.Contains(asked, ".") {
-		return closest
+		return closest, least
 	}
-	least := levenshtein.ComputeDistance(asked, closest)
 	for _, name := range l.record.AllNames() {
 		if distance := levenshtein.ComputeDistance(asked, resolver.Fold(name)); distance < least {
 			closest, least = name, distance
 		}
 	}
-	return closest
+	return closest, least
 }

@@ -19,6 +19,10 @@ type TargetGroup struct {
 // Targets yields each served instance of the matching services, once for each
 // merged name. It leaves out those with no port, which cannot be scraped.
 func (in *Inspector) Targets(q Query) (iter.Seq[TargetGroup], error) {
+	if !in.Entries.Ready() {
+		// Prometheus keeps its last list on an error, and would drop every target missing from a partial one.
+		return nil, faultf(Unavailable, "the catalog has not loaded")
+	}
 	groups, err := in.matching(q)
 	if err != nil {
 		return nil, err

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	readyPoll = 100 * time.Millisecond
+	readyPoll = 250 * time.Millisecond
 	// Reports start at firstReport and come ever more slowly, since a registry may stay down.
 	firstReport   = 2 * time.Second
 	slowestReport = time.Minute

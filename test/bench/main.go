@@ -54,6 +54,7 @@ var benchmarks = []benchmark{
 	{"zookeeper-memory", "Memory with 100,000 Spring Cloud instances, each watched", []string{"zookeeper"}, benchRegistryMemory(startSpringSubject)},
 	{"dubbo", "Mirroring Dubbo in ZooKeeper, 1,000 interfaces of 10 providers", []string{"zookeeper"}, benchRegistry(startDubboSubject)},
 	{"dubbo-memory", "Memory with 100,000 Dubbo providers from ZooKeeper", []string{"zookeeper"}, benchRegistryMemory(startDubboSubject)},
+	{"commands", "Each command and the admin API at 100,000 instances, in three shapes", nil, benchCommands},
 	{"http", "Mirroring an HTTP list, 1,000 services of 10 instances", nil, benchRegistry(startHTTPSubject)},
 	{"http-memory", "Memory with 100,000 instances from an HTTP list", nil, benchRegistryMemory(startHTTPSubject)},
 	{"http-million", "Loading 1,000,000 instances from an HTTP list", nil, benchHTTPMillion},

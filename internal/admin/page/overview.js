@@ -12,9 +12,7 @@ export function drawStatus(status) {
   if (status.healthy) drawHealth("good", "Healthy");
   else if (status.ready) drawHealth("warn", "Needs attention");
   else drawHealth("bad", "Not ready");
-  byId("totals").textContent = [
-    count(totals.entries, "source"), count(totals.services, "service"), count(totals.instances, "instance"),
-  ].join(" · ");
+  byId("totals").textContent = `${number(totals.entries - totals.unhealthy)} of ${count(totals.entries, "source")} healthy`;
   byId("about").textContent = `Waypost ${status.version} · up ${span(status.started, status.now)}`;
   draw(byId("problems"), [status.configProblems, status.stateProblem], problems);
 

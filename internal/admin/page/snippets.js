@@ -29,15 +29,18 @@ function cluster({ dnsName, instances }, server) {
   const host = server.host === "localhost" ? "127.0.0.1" : server.host;
   return `# Under static_resources.clusters. A records carry no port or weight.
 - name: ${yaml(dnsName)}
-  type: STRICT_DNS
-  dns_lookup_family: V4_PREFERRED
-  dns_refresh_rate: 1s
-  typed_dns_resolver_config:
-    name: envoy.network.dns_resolver.cares
+  cluster_type:
+    name: envoy.cluster.dns
     typed_config:
-      "@type": type.googleapis.com/envoy.extensions.network.dns_resolver.cares.v3.CaresDnsResolverConfig
-      resolvers: [{socket_address: {address: ${JSON.stringify(host)}, port_value: ${server.port}}}]
-      dns_resolver_options: {no_default_search_domain: true}
+      "@type": type.googleapis.com/envoy.extensions.clusters.dns.v3.DnsCluster
+      dns_refresh_rate: 1s
+      dns_lookup_family: V4_PREFERRED
+      typed_dns_resolver_config:
+        name: envoy.network.dns_resolver.cares
+        typed_config:
+          "@type": type.googleapis.com/envoy.extensions.network.dns_resolver.cares.v3.CaresDnsResolverConfig
+          resolvers: [{socket_address: {address: ${JSON.stringify(host)}, port_value: ${server.port}}}]
+          dns_resolver_options: {no_default_search_domain: true}
   load_assignment:
     cluster_name: ${yaml(dnsName)}
     endpoints:

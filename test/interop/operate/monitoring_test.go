@@ -20,6 +20,7 @@ func TestMonitoring(t *testing.T) {
 	t.Parallel()
 	w := harness.Start(t, bridge("{type: static, name: orders, domain: '10.0.0.7:8080'}"), harness.Options{})
 	w.WaitEndpoints(t, orders, "10.0.0.7:8080")
+	w.WaitReady(t)
 	dir := filepath.Join(harness.Root(t), "deploy", "monitoring")
 	promtool := func(args string) string { return shell(t, dir, peers.Binary(t, "promtool")+" "+args) }
 	read := func(name string) string {

@@ -110,7 +110,7 @@ func showMarkupAsText(t *testing.T, b *tab, m *migration) {
 	b.waitText("#detail", `<img src=x(?s:.*)note=<b>bold</b>`)
 	b.waitText("#changes", "<img src=x")
 	require.Equal(t, "0 Waypost", b.eval(`document.querySelectorAll("main img, .chip b").length + " " + document.title`))
-	require.Regexp(t, `-q img-src-x-[a-z-]+\.default\.waypost\n`, copySnippet(t, b, "dig"))
+	require.Regexp(t, `-q img-src-x-[a-z.-]+\.default\.waypost\n`, copySnippet(t, b, "dig"))
 }
 
 // browseHugeCatalog also goes through the token, which a browser sends as a password.

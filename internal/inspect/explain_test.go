@@ -1,0 +1,165 @@
+package inspect_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"waypost/dnsserver"
+	"waypost/extproc"
+	"waypost/internal/config"
+	"waypost/internal/inspect"
+	"waypost/internal/inspect/inspecttest"
+	"waypost/resolver"
+)
+
+const orders = "orders.default.waypost"
+
+var service, instance, up = inspecttest.Service, inspecttest.Instance, inspecttest.Up
+
+// picker has ejected some addresses, and routes one host.
+type picker []string
+
+func (p picker) Ejected(address netip.AddrPort) (time.Time, bool) {
+	return time.Now().Add(time.Hour), slices.Contains(p, address.String())
+}
+
+func (picker) Explain(target *url.URL, header http.Header) (extproc.RouteMatch, bool) {
+	if target.Host != "shop" {
+		return extproc.RouteMatch{}, false
+	}
+	backend := extproc.BackendMatch{Service: orders, Share: 1, Selector: map[string]string{"version": header.Get("Version")}}
+	return extproc.RouteMatch{Route: "routes[0]", Backends: []extproc.BackendMatch{backend}}, true
+}
+
+func verdicts(e inspect.Explanation) (lines []string) {
+	for _, i := range e.Instances {
+		lines = append(lines, fmt.Sprintf("%s %s %.2f", i.Address, i.Status, i.Share))
+	}
+	return lines
+}
+
+func TestExplainGivesEachCause(t *testing.T) {
+	f := inspecttest.New()
+	f.Picker = picker{"10.0.0.3:80"}
+	heavy, dubbo := up("10.0.0.2:80"), up("10.0.0.4:80")
+	heavy.Weight, dubbo.Ports[0].Protocol = 3, resolver.Dubbo
+	f.Entry("nacos/a").Put(service("orders", up("10.0.0.1:80"), heavy, up("10.0.0.3:80"), dubbo, up("10.0.0.5:80"),
+		instance("10.0.0.6:80", resolver.Down), instance("10.0.0.7:80", resolver.ZeroWeight),
+		resolver.Instance{Host: "10.0.0.300", Status: resolver.BadAddress}))
+	f.Entry("eureka/b").Put(service("ORDERS", instance("10.0.0.1:80", resolver.Down), instance("10.0.0.5:80", resolver.Drained)))
+	old := f.Entry("consul/c")
+	old.Put(service("orders", up("10.0.0.9:80")))
+	old.SetFreshness(resolver.Expired)
+
+	e := f.Explain("Orders.default.waypost.", 0)
+	require.ElementsMatch(t, []string{
+		"10.0.0.1:80 up 0.25", "10.0.0.2:80 up 0.75", "10.0.0.3:80 ejected 0.00", "10.0.0.4:80 dns only 0.00",
+		"10.0.0.5:80 disabled 0.00", "10.0.0.6:80 down 0.00", "10.0.0.7:80 weight 0 0.00", "10.0.0.300 bad address 0.00",
+		"10.0.0.9:80 expired 0.00",
+	}, verdicts(e))
+	require.Equal(t, "4 of 9 instances served.", e.Summary)
+	require.Equal(t, []inspect.Registration{{Entry: "eureka/b", Status: "down"}, {Entry: "nacos/a", Status: "up"}}, e.Instances[0].Sources)
+	require.ElementsMatch(t, []string{"orders.consul", "ORDERS.eureka", "orders.nacos", orders}, e.Names)
+	require.Contains(t, verdicts(f.Explain("orders.nacos", 0)), "10.0.0.5:80 up 0.20", "a drain counts only in the merged name")
+	require.Len(t, f.Explain(orders, 2).Instances, 4, "a limit does not hide all that is left out")
+
+	at, err := f.ExplainAddress("10.0.0.5")
+	require.NoError(t, err)
+	require.Len(t, at.Services[0].Instances, 1)
+	require.Equal(t, "an operator took it out in eureka/b, which outweighs nacos/a", at.Services[0].Instances[0].Reason)
+}
+
+func TestExplainAdmitsThatTheLastInstanceIsNeverEjected(t *testing.T) {
+	f := inspecttest.New()
+	f.Picker = picker{"10.0.0.1:80"}
+	f.Entry("nacos/a").Put(service("orders", up("10.0.0.1:80")))
+	e := f.Explain(orders, 0)
+	require.Equal(t, []string{"10.0.0.1:80 ejected 1.00"}, verdicts(e))
+	require.Contains(t, e.Instances[0].Reason, "may still get some")
+}
+
+func TestExplainNames(t *testing.T) {
+	f := inspecttest.New()
+	f.Configure(config.Config{DNS: dnsserver.Config{Domain: "sd.example.com."}})
+	a := f.Entry("nacos/a")
+	a.Put(service("orders", up("10.0.0.1:80", "version=1.0"), up("10.0.0.2:80")))
+	a.Put(service("idle", instance("10.0.0.3:80", resolver.Down)))
+	a.Put(service("providers:com.example.Cart::", up("10.0.0.4:80")))
+	f.Catalog.AddSource(resolver.Origin{ID: "eureka/slow", Zone: "eureka", MergeNamespace: "other"})
+	for name, want := range map[string]string{
+		orders + ".sd.example.com":  "NOERROR 2 of 2",
+		"1-0._version.orders.nacos": "NOERROR 1 of 2",
+		"v9._version.orders.nacos":  `NXDOMAIN No usable instance of orders.nacos matches "v9._version"`,
+		"idle.nacos":                "NXDOMAIN It has 1 instance, but none is usable",
+		"default.waypost":           "NOERROR It has no usable instance",
+		"10-0-0-1.addr.waypost":     "NOERROR An SRV target",
+		"x.eureka":                  "SERVFAIL Not known yet",
+		"orders":                    "REFUSED No such service",
+	} {
+		e := f.Explain(name, 0)
+		require.Contains(t, e.Rcode+" "+e.Summary, want, name)
+	}
+	require.Equal(t, []string{"10.0.0.1:80 up 1.00", "10.0.0.2:80 not selected 0.00"}, verdicts(f.Explain("1-0._version."+orders, 0)))
+	require.Equal(t, "providers-com.example.cart.nacos", f.Explain("providers:com.example.Cart::.nacos", 0).DNSName)
+	for name, want := range map[string][]string{
+		"orders": {orders}, "odrers.nacos": {"orders.nacos"}, "orders.prod.waypost": {orders}, "zebra.nacos": nil,
+		"cart": {"providers:com.example.cart::.default.waypost"},
+	} {
+		require.Equal(t, want, f.Explain(name, 0).Nearest, name)
+	}
+}
+
+func TestExplainRoute(t *testing.T) {
+	f := inspecttest.New()
+	_, err := f.ExplainRoute("http://shop/", nil, 0)
+	require.ErrorContains(t, err, "picker is off")
+	f.Picker = picker{}
+	f.Entry("nacos/a").Put(service("orders", up("10.0.0.1:80", "version=1.0"), up("10.0.0.2:80")))
+	report, err := f.ExplainRoute("http://me:pw@shop/a?token=1", []string{"version: 1.0"}, 0)
+	require.NoError(t, err)
+	require.Equal(t, "http://shop/a", report.URL)
+	require.True(t, report.Routable())
+	require.Equal(t, 1, report.Backends[0].Service.Served)
+	report, err = f.ExplainRoute("http://shop/", []string{"version: 2"}, 0)
+	require.NoError(t, err)
+	require.False(t, report.Routable())
+	_, err = f.ExplainRoute("http://shop/", []string{"version"}, 0)
+	require.ErrorContains(t, err, "a header must")
+}
+
+// Whatever the registries say, explain must agree with what is served, and account for the rest.
+func TestExplainAgreesWithTheCatalog(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		f := inspecttest.New()
+		for _, id := range []string{"nacos/a", "consul/b", "eureka/c"} {
+			source := f.Entry(id)
+			source.Put(service("orders", rapid.SliceOfN(rapid.Custom(func(t *rapid.T) resolver.Instance {
+				status := rapid.SampledFrom([]resolver.Status{resolver.Up, resolver.Up, resolver.Down, resolver.Drained}).Draw(t, "status")
+				return instance(fmt.Sprintf("10.0.0.%d:80", rapid.IntRange(1, 4).Draw(t, "host")), status)
+			}), 1, 4).Draw(t, "instances")...))
+			source.SetFreshness(rapid.SampledFrom([]resolver.Freshness{resolver.Live, resolver.Stale, resolver.Expired}).Draw(t, "freshness"))
+		}
+		var want, got []string
+		for _, served := range f.Catalog.Lookup(orders).Instances {
+			want = append(want, served.Endpoint().String())
+		}
+		shares := 0.0
+		for _, i := range f.Explain(orders, 0).Instances {
+			if shares += i.Share; i.Served {
+				got = append(got, i.Address)
+			} else {
+				require.Regexp(t, `(nacos|consul|eureka)/`, i.Reason)
+			}
+		}
+		require.Equal(t, want, got)
+		require.InDelta(t, min(len(want), 1), shares, 1e-9)
+	})
+}

@@ -1,0 +1,56 @@
+package inspect_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"waypost/internal/config"
+	"waypost/internal/inspect"
+	"waypost/internal/inspect/inspecttest"
+	"waypost/registries"
+)
+
+type fixedEntries []registries.Status
+
+func (e fixedEntries) Statuses() []registries.Status { return e }
+
+func (fixedEntries) Ready() bool { return true }
+
+func TestStatesAndHints(t *testing.T) {
+	for _, c := range []struct {
+		status registries.Status
+		want   string
+	}{
+		{registries.Status{}, "^loading $"},
+		{registries.Status{Healthy: true, Ready: true, Services: 1, LastError: "long ago"}, "^healthy $"},
+		{registries.Status{Healthy: true, Ready: true}, "^healthy .*namespace"},
+		{registries.Status{Healthy: true, Ready: true, Held: 2}, "^holding .*removalGrace"},
+		{registries.Status{Healthy: true, Ready: true, ConfigError: "x"}, "^invalid .*check"},
+		{registries.Status{Stale: true}, "^stale Saved state"},
+		{registries.Status{Stale: true, LastError: "GET /: status 403"}, "^stale .*credentials"},
+		{registries.Status{Type: "nacos2", LastError: "dial tcp 10.0.0.1:403: connection refused"}, "^failing Nothing listens.*1000"},
+		{registries.Status{LastError: "x509: unknown authority"}, "^failing .*caFile"},
+		{registries.Status{LastError: "lookup nacos: no such host"}, "^failing .*resolve"},
+		{registries.Status{LastError: "odd"}, "^failing .*--connect"},
+	} {
+		entry := (&inspect.Inspector{Entries: fixedEntries{c.status}}).EntryStatuses()[0]
+		require.Regexp(t, c.want, string(entry.State)+" "+entry.Hint)
+	}
+}
+
+func TestOverallHealth(t *testing.T) {
+	f := inspecttest.New()
+	f.Configure(config.Config{Problems: []config.Problem{{Warning: true}}})
+	require.True(t, f.Status(0).Healthy)
+	f.Configure(config.Config{Problems: []config.Problem{{}}})
+	require.False(t, f.Status(0).Healthy)
+	f.Configure(config.Config{})
+	f.StateProblem = func() error { return errors.New("disk full") }
+	require.False(t, f.Status(0).Healthy)
+
+	worst := shop().Status(1)
+	require.Equal(t, "eureka/b", worst.Entries[0].ID)
+	require.Equal(t, inspect.Totals{Entries: 2, Unhealthy: 1}, worst.Totals)
+}
