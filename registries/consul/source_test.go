@@ -2,6 +2,7 @@ package consul
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -185,4 +186,35 @@ func TestInvalidSettings(t *testing.T) {
 	common.AuthSecretName = "acl"
 	_, err = new(Settings).Plan(&common)
 	require.ErrorContains(t, err, "has no consulToken")
+}
+
+// Whatever order the watches, surveys and reads land in, the mirror ends up equal to the catalog.
+func TestConvergesAfterChurn(t *testing.T) {
+	f := crowdedFake()
+	m := startMirror(t, f, Settings{}, registries.Common{})
+	const services, instances = 8, 24
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 3 {
+		for range 300 {
+			i := random.IntN(instances)
+			if id := fmt.Sprint("churn-", i); random.IntN(3) == 0 {
+				f.deregister(id)
+			} else {
+				status := []string{passing, warning, "critical"}[random.IntN(3)]
+				f.register(fmt.Sprint("churn-", i%services), id, fmt.Sprint("192.0.2.", i+1), 80+random.IntN(2), status)
+			}
+			time.Sleep(time.Duration(random.IntN(1000)) * time.Microsecond)
+		}
+		want := map[string][]string{}
+		for _, entry := range f.entries {
+			if s := entry.Service; entry.Checks[0].Status != "critical" {
+				want[s.Service] = append(want[s.Service], fmt.Sprint(s.Address, ":", s.Port))
+			}
+		}
+		for i := range services {
+			name := fmt.Sprint("churn-", i)
+			m.WaitEndpoints(sourceName(name), want[name]...)
+		}
+	}
+	m.WaitStatus("without notes", func(s registries.Status) bool { return len(s.Notes) == 0 && s.Failures == 0 })
 }
