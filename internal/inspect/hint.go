@@ -43,7 +43,7 @@ func hint(e *Entry) string {
 		if e.Skipped > 0 {
 			return "Some registrations are unusable. \"waypost services --only degraded\" finds them."
 		}
-		if e.Services == 0 {
+		if e.Services == 0 && e.Type != "mcpbridge" { // a namespace of config has entries, not services
 			return "The registry has nothing for this entry. Check its namespace, groups, include and exclude."
 		}
 	}

@@ -24,7 +24,7 @@ const (
 	renewalSlack = 10 * time.Second
 	pageTimeout  = 30 * time.Second
 	// Small pages keep the heap's peak low while a large cluster loads.
-	pageSize = 250
+	pageSize = 500
 	maxPages = 10_000
 )
 

@@ -18,7 +18,7 @@ import (
 const (
 	kubernetesServices = 5000
 	// kubernetesChanges is how many changes each server is timed on in a round.
-	kubernetesChanges = 40
+	kubernetesChanges = 60
 	// The suffixes are equally long, so that both servers handle the same bytes.
 	kubernetesSuffix = ".default.kubernetes."
 	coreDNSZone      = "k8s.io"
