@@ -3,7 +3,7 @@
 //	go run ./test/bench [-rounds N] [-duration D] [name...]
 //
 // It prints each figure against its target and keeps the latest of each in
-// bin/bench.json. Only ratios within one run carry over to another machine.
+// bin/bench.json, with a plot in bin/bench.svg. Only ratios within one run carry over to another machine.
 package main
 
 import (
@@ -62,6 +62,7 @@ var benchmarks = []benchmark{
 
 var (
 	rounds   = flag.Int("rounds", 3, "how many times to take each figure; the median counts")
+	publish  = flag.Bool("publish", false, "run nothing; put the saved figures and their plot in the docs")
 	duration = flag.Duration("duration", 2*time.Second, "how long one round of load lasts")
 )
 
@@ -77,7 +78,9 @@ func main() {
 		usage()
 		os.Exit(2)
 	}
-	if !runAll(chosen) {
+	ran := *publish || runAll(chosen)
+	drawn := (&B{ctx: context.Background()}).run(func(b *B) { b.Must(draw(harness.Root(b), *publish)) })
+	if !ran || !drawn {
 		os.Exit(1)
 	}
 }

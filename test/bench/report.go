@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"text/tabwriter"
 	"time"
@@ -93,17 +94,22 @@ func (r *report) print(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "  FIGURE\tWAYPOST\tPEER\tRATIO\tTARGET\t")
 	for _, row := range r.results {
-		var peer, ratio, target string
-		unit := " " + row.Unit
-		if row.Peer != "" {
-			peer, ratio, unit = row.Peer+" "+round(row.PeerValue), fmt.Sprintf("%.2fx", row.Ratio), "x"
-		}
-		if row.Verdict != "" {
-			target = fmt.Sprintf("%s %v%s", row.Target.Relation, row.Target.Bound, unit)
-		}
-		fmt.Fprintf(table, "  %s\t%s %s\t%s\t%s\t%s\t%s\n", row.Name, round(row.Value), row.Unit, peer, ratio, target, row.Verdict)
+		fmt.Fprintf(table, "  %s\n", strings.Join(row.cells(), "\t"))
 	}
 	return table.Flush()
+}
+
+// cells are the figure's name and value, the peer's, the ratio, the target and the verdict.
+func (r result) cells() []string {
+	var peer, ratio, target string
+	unit := " " + r.Unit
+	if r.Peer != "" {
+		peer, ratio, unit = r.Peer+" "+round(r.PeerValue), fmt.Sprintf("%.2fx", r.Ratio), "x"
+	}
+	if r.Verdict != "" {
+		target = fmt.Sprintf("%s %v%s", r.Target.Relation, r.Target.Bound, unit)
+	}
+	return []string{r.Name, round(r.Value) + " " + r.Unit, peer, ratio, target, r.Verdict}
 }
 
 // round keeps three significant digits, and any more before the point.
@@ -121,20 +127,28 @@ func (r *report) save(path string) error {
 	if len(r.results) == 0 {
 		return nil
 	}
-	var all []result
-	text, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(text, &all)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("read %s: %w", path, err)
+	all, err := loadResults(path)
+	if err != nil {
+		return err
 	}
 	all = slices.DeleteFunc(all, func(old result) bool { return old.Benchmark == r.benchmark })
-	if text, err = json.MarshalIndent(append(all, r.results...), "", "  "); err != nil {
+	text, err := json.MarshalIndent(append(all, r.results...), "", "  ")
+	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return err
 	}
 	return os.WriteFile(path, append(text, '\n'), 0o600)
+}
+
+func loadResults(path string) (all []result, err error) {
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, &all)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("read %s: %w", path, err)
+	}
+	return all, nil
 }
