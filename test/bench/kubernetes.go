@@ -64,14 +64,15 @@ func benchKubernetes(b *B) {
 		Peer: coreDNS.name, PeerValue: megabytes(coreDNS.RSS(b)), Target: AtMost(1),
 	})
 
-	delays := map[dnsServer][]float64{}
+	delays, lags := map[dnsServer][]float64{}, map[dnsServer][]float64{}
 	for i, number := range rand.Perm(kubernetesServices)[:min(2*kubernetesChanges**rounds, kubernetesServices)] {
 		timed, other := w, coreDNS
 		if i%2 == 1 {
 			timed, other = other, timed
 		}
 		other.Pause() // they share a core, and both get every change
-		delays[timed] = append(delays[timed], timeSliceChange(b, k, timed, suffix(timed), newRegistryService(number)))
+		answered, written := timeSliceChange(b, k, timed, suffix(timed), newRegistryService(number))
+		delays[timed], lags[timed] = append(delays[timed], answered), append(lags[timed], answered-written)
 		other.Resume()
 		time.Sleep(20 * time.Millisecond)
 	}
@@ -79,6 +80,10 @@ func benchKubernetes(b *B) {
 		Name: "change to answer", Unit: "ms", Value: quantile(delays[w], 0.5),
 		Peer: coreDNS.name, PeerValue: quantile(delays[coreDNS], 0.5), Target: AtMost(1),
 	})
+	// Most of that is the API server's own write, which is the same for both.
+	for _, s := range []dnsServer{w, coreDNS} {
+		b.Report(Row{Name: "answer after the write's reply, " + s.name, Unit: "ms", Value: quantile(lags[s], 0.5)})
+	}
 }
 
 func benchSlice(s registryService) *discoveryv1.EndpointSlice {
@@ -108,20 +113,25 @@ func startCoreDNSKubernetes(b *B, k *peers.Kubernetes, name, plugin string) dnsS
 	return s
 }
 
-// timeSliceChange returns the milliseconds from sending the removal of an endpoint until DNS shows it.
-func timeSliceChange(b *B, k *peers.Kubernetes, s dnsServer, suffix string, service registryService) float64 {
+// timeSliceChange returns the milliseconds from sending the removal of an endpoint until DNS shows it,
+// and until the API server has confirmed it.
+func timeSliceChange(b *B, k *peers.Kubernetes, s dnsServer, suffix string, service registryService) (answered, written float64) {
 	service.Instances = service.Instances[1:]
 	slice := benchSlice(service)
 	began := time.Now()
-	applied := spawn(func() { k.Do(b, http.MethodPut, kubetest.CollectionPath(slice)+"/"+slice.Name, slice) })
-	defer func() { <-applied }()
+	applied := spawn(func() {
+		k.Do(b, http.MethodPut, kubetest.CollectionPath(slice)+"/"+slice.Name, slice)
+		written = milliseconds(time.Since(began))
+	})
 	for len(harness.DNS(s.addr).Ask(b, service.Name+suffix, dns.TypeA).Answer) != len(service.Instances) {
 		if time.Since(began) > harness.Patience || b.Failed() {
 			b.Fatalf("%s did not show the change to %s", s.name, service.Name)
 		}
 		pause(100 * time.Microsecond)
 	}
-	return milliseconds(time.Since(began))
+	answered = milliseconds(time.Since(began))
+	<-applied
+	return answered, written
 }
 
 // pause is finer than time.Sleep, which an idle Go program rounds up to a millisecond.
