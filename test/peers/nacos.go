@@ -77,6 +77,11 @@ func StartNacos(t TB, o NacosOptions, options ...Option) *Nacos {
 		},
 		DataDir: data,
 		Ready: func(p *Process) error {
+			// On a busy machine r-nacos can lose a race while it sets up a new store, and then never works.
+			if Logged("panicked at")(p) == nil && Logged("raft index logs is empty")(p) == nil {
+				p.Wipe(t)
+				must(t, p.launch())
+			}
 			if _, err := n.call(http.MethodGet, "/v1/ns/service/list", url.Values{"pageNo": {"1"}, "pageSize": {"1"}}); err != nil {
 				return err
 			}

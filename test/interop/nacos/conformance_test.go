@@ -27,20 +27,21 @@ func TestConformance(t *testing.T) {
 }
 
 func startRegistry(t *testing.T, kind registries.Type) *conformance.Registry {
-	nacos := peers.StartNacos(t, peers.NacosOptions{Auth: true})
-	entry := func(password secret.Value) func(*testing.T, string) (registries.Common, registries.Settings) {
-		return func(_ *testing.T, servers string) (registries.Common, registries.Settings) {
-			return registries.Common{
-				Domain: secret.URLs(servers), RefreshInterval: 200 * time.Millisecond,
-				Secret: map[string]secret.Value{"nacosUsername": peers.NacosUser, "nacosPassword": password},
-			}, kind.Settings()
-		}
+	nacos := peers.StartNacos(t, peers.NacosOptions{})
+	entry := func(_ *testing.T, servers string) (registries.Common, registries.Settings) {
+		return registries.Common{Domain: secret.URLs(servers), RefreshInterval: 200 * time.Millisecond}, kind.Settings()
+	}
+	// This has a server of its own, since hashing passwords stalls r-nacos for the other cases.
+	refused := func(t *testing.T, _ string) (registries.Common, registries.Settings) {
+		common, settings := entry(t, peers.StartNacos(t, peers.NacosOptions{Auth: true}).Addr)
+		common.Secret = map[string]secret.Value{"nacosUsername": peers.NacosUser, "nacosPassword": "wrong"}
+		return common, settings
 	}
 	instance := func(service string, i conformance.Instance) peers.NacosInstance {
 		return peers.NacosInstance{Service: service, IP: i.IP, Port: i.Port, Disabled: i.Down, Metadata: map[string]string{"version": i.Version}}
 	}
 	return &conformance.Registry{
-		Proxy: nacos.StartProxy, Entry: entry(peers.NacosPassword), RefusedEntry: entry("wrong"),
+		Proxy: nacos.StartProxy, Entry: entry, RefusedEntry: refused,
 		Register:   func(t *testing.T, service string, i conformance.Instance) { nacos.Register(t, instance(service, i)) },
 		Deregister: func(t *testing.T, service string, i conformance.Instance) { nacos.Deregister(t, instance(service, i)) },
 		RegisterBad: func(t *testing.T, service string) {
