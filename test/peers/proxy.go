@@ -96,8 +96,12 @@ func (p *Proxy) Restore(t TB) {
 		return
 	}
 	for addr, target := range p.routes {
-		listener, err := net.Listen("tcp", addr)
-		must(t, err)
+		var listener net.Listener
+		// A process being started holds copies of our sockets, closed ones too, for a moment.
+		Eventually(t, 10*time.Second, func() (err error) {
+			listener, err = net.Listen("tcp", addr)
+			return err
+		})
 		p.listeners = append(p.listeners, listener)
 		p.running.Go(func() { p.accept(listener, target) })
 	}
