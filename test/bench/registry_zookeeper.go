@@ -28,6 +28,20 @@ func (z zookeeperSubject) Entry(through *peers.Proxy) string {
 
 func (z zookeeperSubject) Proxy(b *B) *peers.Proxy { return peers.StartProxy(b, z.server.Addr) }
 
+// fill creates the nodes of one folder: the first with its parents, the rest in one request.
+func (z zookeeperSubject) fill(t peers.TB, count int, node func(i int) (path, data string)) {
+	path, data := node(0)
+	z.writer.Put(t, path, data)
+	var creations []any
+	for i := 1; i < count; i++ {
+		path, data := node(i)
+		creations = append(creations, &zk.CreateRequest{Path: path, Data: []byte(data), Acl: z.writer.ACL})
+	}
+	if _, err := z.writer.Multi(creations...); err != nil {
+		t.Fatalf("fill ZooKeeper: %v", err)
+	}
+}
+
 func onEvent(events <-chan zk.Event, changed func()) {
 	go func() {
 		<-events
@@ -44,15 +58,13 @@ func (springSubject) node(service registryService, i int) string {
 	return fmt.Sprintf("/services/%s/9639076d-f78a-4bd8-a282-%012d", service.Name, i)
 }
 
-func (s springSubject) put(t peers.TB, service registryService, i int, status string) {
+func (springSubject) data(service registryService, i int, status string) string {
 	at := service.Instances[i]
-	s.writer.Put(t, s.node(service, i), peers.SpringNode(at.Addr().String(), int(at.Port()), status))
+	return peers.SpringNode(at.Addr().String(), int(at.Port()), status)
 }
 
 func (s springSubject) Fill(t peers.TB, service registryService) {
-	for i := range service.Instances {
-		s.put(t, service, i, "UP")
-	}
+	s.fill(t, len(service.Instances), func(i int) (string, string) { return s.node(service, i), s.data(service, i, "UP") })
 }
 
 func (springSubject) Name(service registryService) string {
@@ -71,7 +83,9 @@ func (s springSubject) Changes() []registryChange {
 		Apply: func(b *B, service registryService) { b.Must(s.writer.Delete(s.node(service, 0), -1)) },
 	}, {
 		Name: "status edit", TargetAfterWatcher: AtMost(zookeeperLag),
-		Apply: func(b *B, service registryService) { s.put(b, service, 0, "OUT_OF_SERVICE") },
+		Apply: func(b *B, service registryService) {
+			s.writer.Put(b, s.node(service, 0), s.data(service, 0, "OUT_OF_SERVICE"))
+		},
 	}}
 }
 
@@ -87,9 +101,7 @@ func (d dubboSubject) node(service registryService, i int) string {
 }
 
 func (d dubboSubject) Fill(t peers.TB, service registryService) {
-	for i := range service.Instances {
-		d.writer.Put(t, d.node(service, i), "")
-	}
+	d.fill(t, len(service.Instances), func(i int) (string, string) { return d.node(service, i), "" })
 }
 
 func (d dubboSubject) Name(service registryService) string {
