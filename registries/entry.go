@@ -66,7 +66,9 @@ type Common struct {
 // Entry is one item of spec.registries, as the reconciler takes it.
 type Entry struct {
 	// ID is unique among all entries and stable across edits, such as "nacos2/east".
-	ID     string
+	ID string
+	// File is the document that the entry is written in.
+	File   string
 	Type   Type
 	Common Common
 	// Settings is compared, with Common, to tell whether the entry was edited.

@@ -57,7 +57,7 @@ func pass(d time.Duration) {
 func newEntry(name, target string) (Entry, *scripted) {
 	source := &scripted{failure: make(chan error)}
 	return Entry{
-		ID: "test/" + name, Type: Type{Name: "test", Zone: "test", Grace: DefaultGrace},
+		ID: "test/" + name, File: "a.yaml", Type: Type{Name: "test", Zone: "test", Grace: DefaultGrace},
 		Common: Common{Type: "test", Name: name}, Plan: Plan{Source: source, Target: target},
 	}, source
 }
@@ -128,6 +128,12 @@ type memoryStore struct {
 
 func newMemoryStore() *memoryStore {
 	return &memoryStore{headers: map[string]Header{}, services: map[[2]string]resolver.Service{}}
+}
+
+func (s *memoryStore) Headers() map[string]Header {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.headers)
 }
 
 func (s *memoryStore) Restore(id string) (Saved, bool) {

@@ -61,6 +61,10 @@ func (m *mirror) configure(entry *Entry) {
 		m.entry, m.filter = *entry, filter
 		m.carryOver()
 		m.start()
+	case m.entry.File != entry.File:
+		if m.entry.File = entry.File; m.health.healthy {
+			m.confirm()
+		}
 	}
 }
 
@@ -177,7 +181,7 @@ func (m *mirror) confirm() {
 		}
 		m.saved = true
 	}
-	m.owner.store.Confirm(m.entry.ID, Header{Target: m.target, Origin: m.source.Origin, LastSuccess: time.Now()})
+	m.owner.store.Confirm(m.entry.ID, Header{Target: m.target, File: m.entry.File, Origin: m.source.Origin, LastSuccess: time.Now()})
 }
 
 // after runs f under the mirror's lock, unless the timer in slot is stopped or replaced first.

@@ -2,11 +2,13 @@ package registries
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -68,37 +70,41 @@ func NewReconciler(catalog *resolver.Catalog, store Store) *Reconciler {
 // Apply makes the entries the whole config: it starts new ones, stops removed
 // ones, rebuilds edited ones with no gap in answers, and leaves the rest alone.
 // It does not wait for any registry.
-func (r *Reconciler) Apply(entries []Entry) {
+//
+// Unread lists the documents, by the start of Entry.File, that have had no good
+// version since start-up. The saved entries that were written in them stay.
+func (r *Reconciler) Apply(entries []Entry, unread ...string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if len(unread) > 0 {
+		entries = slices.Concat(entries, r.savedIn(unread, entries))
+	}
 	r.apply(entries)
 }
 
-// ApplyPart is Apply for a config of which some part cannot be read. Entries
-// that are running or have saved state may be in that part, so they stay.
-func (r *Reconciler) ApplyPart(entries []Entry, unread error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	absent := map[string]bool{}
-	if r.ordered.Load() == nil {
-		r.store.Retain(func(id string) bool {
-			absent[id] = true
-			return true
-		})
-	}
+var errUnread = errors.New("the document that held this entry cannot be read")
+
+// savedIn stands in for the saved entries of unread documents.
+func (r *Reconciler) savedIn(unread []string, entries []Entry) []Entry {
+	files := map[string]string{}
 	for id, m := range r.mirrors {
-		absent[id] = m.entry.Invalid != nil
+		files[id] = m.entry.File
 	}
-	for i := range entries {
-		delete(absent, entries[i].ID)
-	}
-	entries = slices.Clip(entries)
-	for _, id := range slices.Sorted(maps.Keys(absent)) {
-		if absent[id] {
-			entries = append(entries, Entry{ID: id, Invalid: unread})
+	if r.ordered.Load() == nil {
+		for id, header := range r.store.Headers() {
+			files[id] = header.File
 		}
 	}
-	r.apply(entries)
+	for i := range entries {
+		delete(files, entries[i].ID)
+	}
+	var standIns []Entry
+	for _, id := range slices.Sorted(maps.Keys(files)) {
+		if slices.ContainsFunc(unread, func(start string) bool { return strings.HasPrefix(files[id], start) }) {
+			standIns = append(standIns, Entry{ID: id, File: files[id], Invalid: errUnread})
+		}
+	}
+	return standIns
 }
 
 func (r *Reconciler) apply(entries []Entry) {

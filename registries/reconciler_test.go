@@ -73,9 +73,10 @@ func TestSavedState(t *testing.T) {
 	}{
 		"same entry":      {func(r *Reconciler) { r.Apply([]Entry{same}) }, "10.0.0.2"},
 		"invalid entry":   {func(r *Reconciler) { r.Apply([]Entry{{ID: "test/a", Invalid: errors.New("bad")}}) }, "10.0.0.2"},
-		"unreadable file": {func(r *Reconciler) { r.ApplyPart(nil, errors.New("broken")) }, "10.0.0.2"},
-		"moved entry":     {func(r *Reconciler) { r.Apply([]Entry{moved}) }, "not ready"},
-		"removed entry":   {func(r *Reconciler) { r.Apply(nil) }, "missing"},
+		"unreadable file": {func(r *Reconciler) { r.Apply(nil, "a.yaml") }, "10.0.0.2"},
+		"removed, while another file is unreadable": {func(r *Reconciler) { r.Apply(nil, "b.yaml") }, "missing"},
+		"moved entry":   {func(r *Reconciler) { r.Apply([]Entry{moved}) }, "not ready"},
+		"removed entry": {func(r *Reconciler) { r.Apply(nil) }, "missing"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, func(t *testing.T, _ *world) {

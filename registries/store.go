@@ -7,8 +7,10 @@ import (
 )
 
 // Store keeps each entry's last good view across restarts. It is safe for
-// concurrent use, and only Restore may wait for the disk.
+// concurrent use, and only Headers and Restore may wait for the disk.
 type Store interface {
+	// Headers returns the header of each saved entry, by ID.
+	Headers() map[string]Header
 	// Restore returns what was saved for an entry, if anything.
 	Restore(id string) (Saved, bool)
 	// Confirm records that the entry's view is whole and was live at that time.
@@ -26,6 +28,8 @@ type Store interface {
 // Header says whose view was saved, and when it was last live.
 type Header struct {
 	Target string
+	// File lets the view serve while the document that held its entry cannot be read.
+	File string
 	// Origin lets an entry that is invalid at start-up serve under its old names.
 	Origin      resolver.Origin
 	LastSuccess time.Time
@@ -40,6 +44,7 @@ type Saved struct {
 // noStore is the Store of a server that saves nothing.
 type noStore struct{}
 
+func (noStore) Headers() map[string]Header     { return nil }
 func (noStore) Restore(string) (Saved, bool)   { return Saved{}, false }
 func (noStore) Confirm(string, Header)         {}
 func (noStore) Save(string, *resolver.Service) {}

@@ -87,7 +87,7 @@ func (o *checkOptions) run(command *cobra.Command) error {
 		return errors.New("no config: found no .yaml, .yml or .json file")
 	}
 	loaded := config.NewLoader(types).Load(documents)
-	if loaded.Incomplete && len(loaded.Entries) == 0 && len(documents) == 1 {
+	if len(loaded.Unread) > 0 && len(loaded.Entries) == 0 && len(documents) == 1 {
 		loaded.Problems[0].Warning = false // an empty file is harmless only beside others
 	}
 	loaded.Problems = append(loaded.Problems, loaded.Overlaps()...)

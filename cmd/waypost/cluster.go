@@ -10,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"waypost/internal/cluster"
+	"waypost/internal/config"
 	"waypost/registries"
 	"waypost/resolver"
 )
@@ -49,7 +50,9 @@ func (s *server) unreadNamespaces() []registries.Entry {
 	var entries []registries.Entry
 	for _, status := range s.cluster.Statuses() {
 		if !status.Ready {
-			entries = append(entries, registries.Entry{ID: status.ID, Invalid: errors.New("not read yet")})
+			entries = append(entries, registries.Entry{
+				ID: status.ID, File: config.ClusterPrefix + status.Name + "/", Invalid: errors.New("not read yet"),
+			})
 		}
 	}
 	return entries

@@ -21,13 +21,11 @@ func (s *server) reload() {
 	standIns := s.unreadNamespaces()
 	loaded := s.loader.Load(slices.Concat(s.files, s.cluster.Documents()))
 	loaded.Entries = append(loaded.Entries, standIns...)
-	loaded.Incomplete = loaded.Incomplete || len(standIns) > 0
-	s.report(loaded.Problems)
-	if loaded.Incomplete {
-		s.reconciler.ApplyPart(loaded.Entries, errors.New("may be in a part of the config that cannot be read"))
-	} else {
-		s.reconciler.Apply(loaded.Entries)
+	for _, standIn := range standIns {
+		loaded.Unread = append(loaded.Unread, standIn.File)
 	}
+	s.report(loaded.Problems)
+	s.reconciler.Apply(loaded.Entries, loaded.Unread...)
 	s.awaitAnyZone(len(standIns) > 0)
 	var err error
 	if s.dns != nil {

@@ -61,7 +61,7 @@ func serve(ctx context.Context, options *serveOptions) error {
 	if options.stateDir != "" {
 		s.store = state.Open(options.stateDir)
 		defer s.store.Close()
-		s.loader.Resume(s.store.Targets())
+		s.loader.Resume(s.store.Headers())
 		store = s.store
 	}
 	s.reconciler = registries.NewReconciler(s.catalog, store)

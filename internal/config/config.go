@@ -36,9 +36,9 @@ type Config struct {
 	DNS      dnsserver.Config
 	Picker   extproc.Config
 	Problems []Problem
-	// Incomplete is true while some origin has no good version. Entries may then
-	// lack some that the operator means to have, so no saved state may be deleted.
-	Incomplete bool
+	// Unread lists the origins that have had no good version. Entries may lack
+	// some that are written there, so their saved state must stay.
+	Unread []string
 }
 
 // Valid reports whether every problem is only a warning.

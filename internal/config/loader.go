@@ -38,13 +38,13 @@ func NewLoader(types []registries.Type) *Loader {
 	return &Loader{types: newTypeTable(types)}
 }
 
-// Resume takes the target of each entry of an earlier run, by ID, so that
+// Resume takes the saved entries of an earlier run, by ID, so that
 // entries keep their IDs across a restart. Call it before Load.
-func (l *Loader) Resume(targets map[string]string) {
+func (l *Loader) Resume(saved map[string]registries.Header) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, id := range slices.Sorted(maps.Keys(targets)) {
-		l.holders = append(l.holders, holder{id: id, target: targets[id]})
+	for _, id := range slices.Sorted(maps.Keys(saved)) {
+		l.holders = append(l.holders, holder{id: id, target: saved[id].Target})
 	}
 }
 
@@ -95,7 +95,9 @@ func (l *Loader) readAll(documents []Document, config *Config) []*manifest {
 			m, _ = readDocument(Document{Origin: document.Origin, Data: last}, nil)
 			manifests = append(manifests, m)
 		}
-		config.Incomplete = config.Incomplete || !known
+		if !known {
+			config.Unread = append(config.Unread, document.Origin)
+		}
 		config.Problems = append(config.Problems, problem)
 	}
 	l.good = good
@@ -149,6 +151,7 @@ func (l *Loader) readEntries(bridges []*bridge, allSecrets secrets, config *Conf
 		for _, node := range b.entries {
 			i := len(holders)
 			entry := &config.Entries[i]
+			entry.File = b.Origin
 			var causes []string
 			for _, fault := range l.types.read(entry, node, b, allSecrets) {
 				problem := fault.in(b.Origin)
@@ -162,7 +165,7 @@ func (l *Loader) readEntries(bridges []*bridge, allSecrets secrets, config *Conf
 		}
 	}
 	assignIDs(config.Entries, holders, l.holders)
-	l.remember(holders, config.Incomplete)
+	l.remember(holders, len(config.Unread) > 0)
 	config.report(faults)
 }
 

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"waypost/registries"
 )
 
 const (
@@ -33,7 +35,7 @@ func TestBadFileKeepsItsLastGoodVersion(t *testing.T) {
 			require.Equal(t, []string{"nacos2/east", "nacos2/west", "nacos2/"}, ids(config), name)
 			require.EqualValues(t, "east.example.com", config.Entries[0].Common.Domain, name)
 			require.Contains(t, report(config), "the last good version stays", name)
-			require.False(t, config.Incomplete, name)
+			require.Empty(t, config.Unread, name)
 		}
 		require.Empty(t, ids(loader.Load(nil)), name)
 	}
@@ -51,7 +53,7 @@ func TestBrokenFileAtStartLeavesTheOthers(t *testing.T) {
 	t.Parallel()
 	config := load("{", bridgeOf(west))
 	require.Equal(t, []string{"nacos2/west"}, ids(config))
-	require.True(t, config.Incomplete)
+	require.NotEmpty(t, config.Unread)
 }
 
 func TestNamesakesKeepTheirIDs(t *testing.T) {
@@ -65,7 +67,7 @@ func TestNamesakesKeepTheirIDs(t *testing.T) {
 	require.Equal(t, []string{"nacos2/#2"}, step(bridgeOf(), bridgeOf(at("edited"))))
 
 	loader = NewLoader(testTypes)
-	loader.Resume(map[string]string{"nacos2/#2": "b ", "nacos2/#3": "c "})
+	loader.Resume(map[string]registries.Header{"nacos2/#2": {Target: "b "}, "nacos2/#3": {Target: "c "}})
 	require.Equal(t, []string{"nacos2/#3"}, step(bridgeOf(at("c")), "{"), "restarted")
 	require.Equal(t, []string{"nacos2/#3", "nacos2/#2"}, step(bridgeOf(at("c")), bridgeOf(at("b"))), "repaired")
 }

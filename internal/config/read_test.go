@@ -158,7 +158,7 @@ func TestDocumentFaultsAndLimits(t *testing.T) {
 		config := load(text)
 		require.Contains(t, report(config), want)
 		require.False(t, config.Valid())
-		require.True(t, config.Incomplete)
+		require.NotEmpty(t, config.Unread)
 	}
 }
 

@@ -19,6 +19,7 @@ const samplePath = "testdata/version1.state"
 
 var sampleHeader = registries.Header{
 	Target: "127.0.0.1:8848 namespace=public groups=DEFAULT_GROUP",
+	File:   "bridge.yaml",
 	Origin: resolver.Origin{
 		ID: "nacos2/east", Zone: "nacos", Cluster: "prod", MergeNamespace: "shop", ServerName: "shop.example.com", Proxy: "egress",
 		Reach: resolver.Reach{Sources: []string{"DEFAULT-GROUP.public"}, Namespaces: []string{"default"}, Name: "orders"},
@@ -87,7 +88,7 @@ func TestFormatKeepsUpWithTheModel(t *testing.T) {
 	for typ, fields := range map[reflect.Type]int{
 		reflect.TypeFor[resolver.Service](): 6, reflect.TypeFor[resolver.Instance](): 8, reflect.TypeFor[resolver.Port](): 4,
 		reflect.TypeFor[resolver.MCPServer](): 4, reflect.TypeFor[resolver.Origin](): 7, reflect.TypeFor[resolver.Reach](): 3,
-		reflect.TypeFor[resolver.Warmup](): 2, reflect.TypeFor[registries.Header](): 3,
+		reflect.TypeFor[resolver.Warmup](): 2, reflect.TypeFor[registries.Header](): 4,
 	} {
 		require.Equal(t, fields, typ.NumField(), "%v: %s", typ, advice)
 	}

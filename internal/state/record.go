@@ -38,7 +38,7 @@ const (
 func appendHeader(buffer []byte, header *registries.Header) []byte {
 	origin := &header.Origin
 	for _, text := range []string{
-		header.Target, origin.ID, origin.Zone, origin.Cluster, origin.MergeNamespace,
+		header.Target, header.File, origin.ID, origin.Zone, origin.Cluster, origin.MergeNamespace,
 		origin.ServerName, origin.Proxy, origin.Reach.Name,
 	} {
 		buffer = appendText(buffer, text)
@@ -52,7 +52,7 @@ func readHeader(record []byte) (registries.Header, error) {
 	var header registries.Header
 	r, origin := reader{rest: record}, &header.Origin
 	for _, text := range []*string{
-		&header.Target, &origin.ID, &origin.Zone, &origin.Cluster, &origin.MergeNamespace,
+		&header.Target, &header.File, &origin.ID, &origin.Zone, &origin.Cluster, &origin.MergeNamespace,
 		&origin.ServerName, &origin.Proxy, &origin.Reach.Name,
 	} {
 		*text = r.text()

@@ -196,19 +196,19 @@ func (s *Store) Restore(id string) (registries.Saved, bool) {
 	return registries.Saved{Header: *header, Services: services}, true
 }
 
-// Targets returns the Target of each saved entry by ID, for config.Loader.Resume.
-func (s *Store) Targets() map[string]string {
+// Headers implements registries.Store.
+func (s *Store) Headers() map[string]registries.Header {
 	s.diskMu.RLock()
 	defer s.diskMu.RUnlock()
-	targets := map[string]string{}
+	headers := map[string]registries.Header{}
 	var buffer []byte
 	for _, id := range s.ids() {
 		spans, recent := s.layers(id)
 		if header, err := s.header(spans, &recent, &buffer); header != nil && err == nil {
-			targets[id] = header.Target
+			headers[id] = *header
 		}
 	}
-	return targets
+	return headers
 }
 
 // layers returns an entry's frames and a copy of the change on top of them.

@@ -116,7 +116,7 @@ func TestChangesReachTheDiskWithoutClose(t *testing.T) {
 	after := openCopy(t, readFile(t, dir))
 	require.NoError(t, after.Problem())
 	requireView(t, after, "e", service("a", 2, 3))
-	require.Equal(t, map[string]string{"e": "there"}, after.Targets())
+	require.Equal(t, map[string]registries.Header{"e": header("there")}, after.Headers())
 }
 
 func TestUnconfirmedViewIsNeitherRestoredNorMixedIn(t *testing.T) {

@@ -102,11 +102,13 @@ install_conda() {
 	link "$dir/bin/$programs"
 }
 
-# A debug build takes a third of the time and is fast enough for tests.
+# A debug build takes a third of the time and is fast enough for tests, but for
+# its password hash: unoptimised, each login stalls the server for seconds.
 install_crate() {
 	need cargo
 	CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0 \
-		cargo install --quiet --locked --debug --root "$dir" --target-dir "$dir/target" "$package"
+		cargo install --quiet --locked --debug --root "$dir" --target-dir "$dir/target" "$package" \
+		--config profile.dev.package.bcrypt.opt-level=3 --config profile.dev.package.blowfish.opt-level=3
 	rm -rf "$dir/target"
 	link "$dir/bin/$programs"
 }
