@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
 	"io"
@@ -11,6 +10,8 @@ import (
 	"waypost/internal/inspect"
 	"waypost/internal/logging"
 )
+
+const chunkBytes = 64 << 10
 
 var faultStatuses = map[inspect.Fault]int{
 	inspect.BadQuestion: http.StatusBadRequest,
@@ -39,7 +40,7 @@ func fail(w http.ResponseWriter, err error) {
 	refuse(w, status, err.Error())
 }
 
-// targets writes its array an item at a time, since it is as large as the catalog.
+// targets writes its array in chunks, since it is as large as the catalog.
 func (a *api) targets(w http.ResponseWriter, r *http.Request) {
 	groups, err := a.in.Targets(query(r))
 	if err != nil {
@@ -47,17 +48,18 @@ func (a *api) targets(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	out := bufio.NewWriterSize(w, 64<<10)
-	encoder, separator := newEncoder(out), ""
-	_ = out.WriteByte('[')
+	out, text, separator := logging.EscapeJSON(w), []byte("["), ""
 	for group := range groups {
-		_, _ = out.WriteString(separator) // Encode then gives the same error
-		if separator = ","; encoder.Encode(group) != nil {
+		text, separator = group.AppendJSON(append(text, separator...)), ",\n"
+		if len(text) < chunkBytes {
+			continue
+		}
+		if _, err := out.Write(text); err != nil {
 			return
 		}
+		text = text[:0]
 	}
-	_, _ = out.WriteString("]\n")
-	_ = out.Flush()
+	_, _ = out.Write(append(text, "]\n"...))
 }
 
 // watch sends a line of JSON for each change. An empty line each second lets

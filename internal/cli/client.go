@@ -4,7 +4,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,9 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"waypost/internal/admin"
 	"waypost/internal/secret"
@@ -128,7 +130,8 @@ func (c *Client) get(ctx context.Context, path string, query url.Values, answer 
 			return err
 		}
 	}
-	if err := json.Unmarshal(body, answer); err != nil {
+	// This decoder takes half the time of encoding/json, which is most of a long list's.
+	if err := json.Unmarshal(body, answer, jsontext.AllowDuplicateNames(true)); err != nil {
 		return c.stranger(response, body)
 	}
 	return nil
@@ -141,7 +144,10 @@ func succeeded(response *http.Response) bool {
 
 // refusal returns the error in a reply that did not succeed, or nil if it is an explanation.
 func (c *Client) refusal(response *http.Response, body []byte) error {
-	var reply struct{ Error, Rcode string }
+	var reply struct {
+		Error string `json:"error"`
+		Rcode string `json:"rcode"`
+	}
 	switch err := json.Unmarshal(body, &reply); {
 	case err != nil || reply.Error == "" && reply.Rcode == "":
 		return c.stranger(response, body)

@@ -44,7 +44,8 @@ func (c *Client) list(ctx context.Context, q inspect.Query) (inspect.Page, error
 		if err := c.get(ctx, "/v1/services", query, &page); err != nil {
 			return list, err
 		}
-		list.Services, list.Total, list.Next = append(list.Services, page.Services...), page.Total, page.Next
+		list.Total, list.Next = max(list.Total, page.Total), page.Next
+		list.Services = append(list.Services, page.Services...)
 		if page.Next == "" || len(list.Services) == q.Limit {
 			return list, nil
 		}

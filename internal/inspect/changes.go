@@ -107,7 +107,7 @@ func describeChange(before, after *resolver.Record) *Change {
 	} else if after == nil {
 		change.Kind = Removed
 	}
-	for was, now := range pairs(factsOf(before), factsOf(after)) {
+	for was, now := range pairs(appendRecord(nil, before), appendRecord(nil, after)) {
 		switch {
 		case was != nil && now != nil && *was == *now:
 		case len(change.Instances) == maxChangedInstances:

@@ -3,6 +3,7 @@ package inspect
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -26,17 +27,14 @@ func appendFacts(list []facts, instance *resolver.Instance, status string) []fac
 	return list
 }
 
-// factsOf lists the sockets of records, any of which may be nil.
-func factsOf(records ...*resolver.Record) []facts {
-	var list []facts
-	for _, record := range records {
-		if record == nil {
-			continue
-		}
-		list = slices.Grow(list, len(record.Instances))
-		for i := range record.Instances {
-			list = appendFacts(list, &record.Instances[i], record.Instances[i].Status.String())
-		}
+// appendRecord adds the sockets of a record, which may be nil.
+func appendRecord(list []facts, record *resolver.Record) []facts {
+	if record == nil {
+		return list
+	}
+	list = slices.Grow(list, len(record.Instances))
+	for i := range record.Instances {
+		list = appendFacts(list, &record.Instances[i], record.Instances[i].Status.String())
 	}
 	return list
 }
@@ -64,7 +62,7 @@ func distinct(list []facts) []facts {
 }
 
 // pairs yields each socket of two lists in order, with nil for a side that lacks it.
-func pairs(a, b []facts) func(func(a, b *facts) bool) {
+func pairs(a, b []facts) iter.Seq2[*facts, *facts] {
 	return func(yield func(a, b *facts) bool) {
 		a, b = distinct(a), distinct(b)
 		for len(a)+len(b) > 0 {

@@ -3,7 +3,6 @@ package inspect
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -133,35 +132,33 @@ func (in *Inspector) serviceSide(word string) (side, error) {
 // diffEntries pairs services by their own name, since registries divide
 // namespaces differently. The namespace counts only where a name occurs in several.
 func (in *Inspector) diffEntries(d *Diff, withMetadata bool) {
-	type sides struct{ a, b []*resolver.Record }
-	place := func(services map[string]sides, key string, r *resolver.Record) {
-		s := services[key]
-		if r.Source.ID == d.A {
-			s.a = append(s.a, r)
-		}
-		if r.Source.ID == d.B {
-			s.b = append(s.b, r)
-		}
-		services[key] = s
-	}
-	byName := map[string]sides{}
+	var x index
 	for r := range in.Catalog.Records() {
 		if r.Source.ID == d.A || r.Source.ID == d.B {
-			place(byName, resolver.Fold(r.Name), r)
+			x = append(x, listed{resolver.Fold(r.Name), r})
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		s := byName[name]
-		if len(s.a) <= 1 && len(s.b) <= 1 {
-			d.add(name, factsOf(s.a...), factsOf(s.b...), withMetadata)
-			continue
+	x.sort()
+	var a, b []facts
+	for group := range x.groups() {
+		// Sorting puts an entry's records side by side.
+		if len(group) > 2 || len(group) == 2 && group[0].record.Source == group[1].record.Source {
+			for i, l := range group {
+				group[i].name += "." + resolver.Fold(cmp.Or(l.record.Namespace, "default"))
+			}
+			group.sort()
 		}
-		byNamespace := map[string]sides{}
-		for _, r := range slices.Concat(s.a, s.b) {
-			place(byNamespace, name+"."+resolver.Fold(cmp.Or(r.Namespace, "default")), r)
-		}
-		for _, key := range slices.Sorted(maps.Keys(byNamespace)) {
-			d.add(key, factsOf(byNamespace[key].a...), factsOf(byNamespace[key].b...), withMetadata)
+		for service := range group.groups() {
+			a, b = a[:0], b[:0]
+			for _, l := range service {
+				if l.record.Source.ID == d.A {
+					a = appendRecord(a, l.record)
+				}
+				if l.record.Source.ID == d.B {
+					b = appendRecord(b, l.record)
+				}
+			}
+			d.add(service[0].name, a, b, withMetadata)
 		}
 	}
 }

@@ -91,7 +91,7 @@ func (in *Inspector) explain(name string, keep func(*Instance) bool) Explanation
 	e.Instances = instances[:0]
 	for i := range instances {
 		if instance := &instances[i]; keep(instance) {
-			instance.describe()
+			instance.describe(e.Instances)
 			e.Instances = append(e.Instances, *instance)
 		}
 	}

@@ -3,6 +3,7 @@ package inspect
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"net"
 	"net/netip"
 	"slices"
@@ -65,7 +66,7 @@ type socket struct {
 }
 
 // sockets yields each of an instance's sockets with its protocol.
-func sockets(i *resolver.Instance) func(func(socket, resolver.Protocol) bool) {
+func sockets(i *resolver.Instance) iter.Seq2[socket, resolver.Protocol] {
 	return func(yield func(socket, resolver.Protocol) bool) {
 		s := socket{addr: i.Addr}
 		if !i.Addr.IsValid() {
@@ -136,7 +137,7 @@ func gather(result resolver.Result, records []*resolver.Record) []Instance {
 	for i := range result.Instances {
 		r.ensure(&result.Instances[i], statusUp)
 	}
-	if result.View != nil {
+	if result.View != nil && len(result.View.Instances) > len(result.Instances) {
 		for i := range result.View.Instances {
 			r.ensure(&result.View.Instances[i], statusNotSelected)
 		}
@@ -198,8 +199,13 @@ func (i *Instance) explainAbsence() string {
 }
 
 // describe fills in what is only for show, so that instances past a limit cost little.
-func (i *Instance) describe() {
-	i.Address, i.Metadata = primarySocket(i.raw).String(), metadata(i.raw.Meta)
+func (i *Instance) describe(earlier []Instance) {
+	i.Address = primarySocket(i.raw).String()
+	if last := len(earlier) - 1; last >= 0 && earlier[last].raw.Meta == i.raw.Meta {
+		i.Metadata = earlier[last].Metadata
+	} else {
+		i.Metadata = metadata(i.raw.Meta)
+	}
 	if i.raw.Addr.IsValid() {
 		i.Host = i.raw.Host
 	}

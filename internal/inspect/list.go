@@ -1,7 +1,9 @@
 package inspect
 
 import (
+	"iter"
 	"slices"
+	"sort"
 
 	"waypost/resolver"
 )
@@ -42,7 +44,7 @@ type Summary struct {
 // Page is part of the list of services, in order of name.
 type Page struct {
 	Services []Summary `json:"services"`
-	// Total counts the matches on all pages.
+	// Total counts the matches on all pages. Only the first page has it.
 	Total int `json:"total"`
 	// Next is empty on the last page.
 	Next string `json:"next,omitempty"`
@@ -56,20 +58,22 @@ func (in *Inspector) Services(q Query) (Page, error) {
 	}
 	page := Page{Services: []Summary{}}
 	for group := range groups {
-		page.Total++
-		switch {
-		case group[0].name <= q.After:
-		case len(page.Services) < max(q.Limit, 1):
+		if q.After == "" {
+			page.Total++
+		}
+		if len(page.Services) < max(q.Limit, 1) {
 			page.Services = append(page.Services, in.summarize(group))
-		default:
-			page.Next = page.Services[len(page.Services)-1].Name
+			continue
+		}
+		if page.Next = page.Services[len(page.Services)-1].Name; q.After != "" {
+			break
 		}
 	}
 	return page, nil
 }
 
 // matching yields the records of each merged name that a query selects.
-func (in *Inspector) matching(q Query) (func(func(index) bool), error) {
+func (in *Inspector) matching(q Query) (iter.Seq[index], error) {
 	tests, err := parseSearch(q.Search)
 	if err != nil {
 		return nil, err
@@ -92,6 +96,7 @@ func (in *Inspector) matching(q Query) (func(func(index) bool), error) {
 		return nil, faultf(BadQuestion, "only is %q; choose from %v", q.Only, Conditions)
 	}
 	x := in.sorted(q.After == "")
+	x = x[sort.Search(len(x), func(i int) bool { return x[i].name > q.After }):]
 	return func(yield func(index) bool) {
 		for group := range x.groups() {
 			fails := func(t test) bool { return !slices.ContainsFunc(group, t) }

@@ -1,6 +1,7 @@
 package inspect_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -104,10 +105,15 @@ func TestTargets(t *testing.T) {
 	require.NoError(t, err)
 	all := slices.Collect(groups)
 	require.Len(t, all, 2)
-	require.Equal(t, inspect.TargetGroup{Targets: []string{"10.0.0.1:80", "10.0.0.2:80"}, Labels: map[string]string{
-		"service": orders, "__meta_waypost_entry": "nacos/a", "__meta_waypost_protocol": "http", "__meta_waypost_weight": "1",
-		"__meta_waypost_metadata_app_version": "v2",
-	}}, all[0])
+	require.JSONEq(t, `{"targets": ["10.0.0.1:80", "10.0.0.2:80"], "labels": {
+		"service": "orders.default.waypost", "__meta_waypost_entry": "nacos/a", "__meta_waypost_protocol": "http",
+		"__meta_waypost_weight": "1", "__meta_waypost_metadata_app_version": "v2"}}`, string(all[0].AppendJSON(nil)))
+
+	f.Entry("consul/c").Put(service("odd", up("[fd00::2]:80", "a.b=\"\xff", "a_b=2")))
+	groups, _ = f.Targets(inspect.Query{Search: "odd"})
+	text := slices.Collect(groups)[0].AppendJSON(nil)
+	require.True(t, json.Valid(text))
+	require.Contains(t, string(text), `"__meta_waypost_metadata_a_b":"\"`+"\ufffd"+`,2"`)
 }
 
 // FuzzQuestions gives any text to each function that reads some.

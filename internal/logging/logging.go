@@ -3,10 +3,10 @@
 package logging
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -40,10 +40,10 @@ type escaper struct{ out io.Writer }
 func isHidden(r rune) bool { return r >= unicode.MaxASCII && !unicode.IsGraphic(r) }
 
 func (e escaper) Write(text []byte) (int, error) {
-	if !bytes.ContainsFunc(text, isHidden) {
+	if !slices.ContainsFunc(text, func(b byte) bool { return b >= unicode.MaxASCII }) {
 		return e.out.Write(text)
 	}
-	var escaped []byte
+	escaped := make([]byte, 0, len(text))
 	for _, r := range string(text) {
 		if !isHidden(r) {
 			escaped = utf8.AppendRune(escaped, r)

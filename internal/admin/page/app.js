@@ -47,6 +47,7 @@ const loadServices = latest(
   () => get("v1/services", { q: byId("search").value, only: byId("only").value, after: cursors.at(-1), limit: limits.services }),
   (answer) => {
     page = answer;
+    if (cursors.length === 1) byId("count").textContent = number(page.total);
     drawServices(page, selected());
     byId("previous").disabled = cursors.length === 1;
     byId("next").disabled = !page.next;

@@ -54,7 +54,6 @@ function card(entry) {
 }
 
 export function drawServices(page, selected) {
-  byId("count").textContent = number(page.total);
   draw(byId("services"), [page.services, selected], () => (page.services.length
     ? page.services.map((service) => serviceRow(service, selected))
     : el("li.empty.soft", {}, "No service matches. Press Enter to explain the name.")));

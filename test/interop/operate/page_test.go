@@ -41,7 +41,7 @@ func TestPage(t *testing.T) {
 	m.Kill()
 	b.waitText("#offline", "out of date")
 	m.Restart(t)
-	b.waitText("#health", "Needs attention")
+	b.waitText("#health", "Not ready") // the dead entry has no saved state
 	b.requireClean(m.AdminAddr)
 
 	browseHugeCatalog(t, b)
