@@ -100,7 +100,7 @@ func (l *listing) service(name []byte) (*listed, error) {
 	}
 	key := string(name)
 	if !l.wants(key) {
-		return nil, nil //nolint:nilnil // unwanted is no error
+		return nil, nil // unwanted is no error
 	}
 	if len(l.services) >= registries.MaxServices {
 		return nil, fmt.Errorf("more than %d services", registries.MaxServices)
@@ -112,11 +112,11 @@ func (l *listing) service(name []byte) (*listed, error) {
 // intern returns the index that rows know some traits by.
 func (l *listing) intern(t traits) uint32 {
 	if last := len(l.traits) - 1; last >= 0 && l.traits[last] == t {
-		return uint32(last) //nolint:gosec // bounded by MaxInstances
+		return uint32(last) // bounded by MaxInstances
 	}
 	index, ok := l.traitsAt[t]
 	if !ok {
-		index = uint32(len(l.traits)) //nolint:gosec // bounded by MaxInstances
+		index = uint32(len(l.traits)) // bounded by MaxInstances
 		l.traits, l.traitsAt[t] = append(l.traits, t), index
 	}
 	return index
@@ -145,7 +145,7 @@ func (g *group) add(host []byte, number port, t traits) error {
 		host, t = nil, malformed
 	}
 	g.hosts = append(g.hosts, host...)
-	g.members = append(g.members, member{uint8(len(host)), number, t}) //nolint:gosec // checked above
+	g.members = append(g.members, member{uint8(len(host)), number, t}) // checked above
 	return nil
 }
 

@@ -2,8 +2,11 @@ package zookeeper
 
 import (
 	"cmp"
-	"encoding/json"
+	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"waypost/registries/dubbo"
 	"waypost/resolver"
@@ -11,11 +14,11 @@ import (
 
 // record is the JSON in which Curator registers an instance, for Spring Cloud and Dubbo 3 alike.
 type record struct {
-	Address string      `json:"address"`
-	Port    json.Number `json:"port"`
-	SSLPort json.Number `json:"sslPort"`
-	Enabled *bool       `json:"enabled"`
-	Payload payload     `json:"payload"`
+	Address string  `json:"address"`
+	Port    scalar  `json:"port"`
+	SSLPort scalar  `json:"sslPort"`
+	Enabled *bool   `json:"enabled"`
+	Payload payload `json:"payload"`
 }
 
 type payload struct {
@@ -24,30 +27,39 @@ type payload struct {
 	Metadata map[string]scalar `json:"metadata"`
 }
 
-// UnmarshalJSON takes what fits, since plain Curator allows any payload at all.
-func (p *payload) UnmarshalJSON(data []byte) error {
+// UnmarshalJSONFrom takes what fits, since plain Curator allows any payload at all.
+func (p *payload) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	type fields payload
-	_ = json.Unmarshal(data, (*fields)(p))
-	return nil
+	data, err := decoder.ReadValue()
+	if err == nil {
+		_ = json.Unmarshal(data, (*fields)(p), lenient)
+	}
+	return err
 }
 
-// scalar is a JSON string, number or boolean as text; anything else is empty.
+// scalar is a JSON string, number or boolean as text. Null is empty.
 type scalar string
 
-func (s *scalar) UnmarshalJSON(data []byte) error {
-	switch data[0] {
-	case '"':
-		return json.Unmarshal(data, (*string)(s))
-	case '{', '[', 'n':
-	default:
-		*s = scalar(data)
+// structured stands for an object or a list.
+const structured scalar = "\x00"
+
+func (s *scalar) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if kind := decoder.PeekKind(); kind == '{' || kind == '[' {
+		*s = structured
+		return decoder.SkipValue()
 	}
-	return nil
+	token, err := decoder.ReadToken()
+	if err == nil && token.Kind() != 'n' {
+		*s = scalar(token.String())
+	}
+	return err
 }
+
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 func parseRecord(data []byte) (*record, bool) {
 	var r record
-	err := json.Unmarshal(data, &r)
+	err := json.Unmarshal(data, &r, lenient)
 	return &r, err == nil && r.Address != ""
 }
 
@@ -61,7 +73,7 @@ func (r *record) isDubbo() bool {
 func (r *record) metadata() map[string]string {
 	metadata := make(map[string]string, len(r.Payload.Metadata))
 	for key, value := range r.Payload.Metadata {
-		if value != "" {
+		if value != "" && value != structured {
 			metadata[key] = string(value)
 		}
 	}
@@ -105,10 +117,10 @@ func (r *record) instance() resolver.Instance {
 }
 
 // portNumber is 0, which is out of range, for anything but an integer.
-func portNumber(number json.Number) int {
-	port, err := number.Int64()
+func portNumber(number scalar) int {
+	port, err := strconv.Atoi(string(number))
 	if err != nil {
 		return 0
 	}
-	return int(port)
+	return port
 }

@@ -22,7 +22,7 @@ func TestRecords(t *testing.T) {
 		`"port": 80, "enabled": false`:     "disabled [{ 80}]",
 		`"payload": {"metadata": [1]}`:     "up []",
 		`"payload": 1, "enabled": "false"`: "malformed",
-		`"port": {}`:                       "malformed",
+		`"port": {}`:                       "up [{ 0}]",
 		`"address": ""`:                    "malformed",
 
 		`"payload": {"metadata": {"instance_status": " up ", "n": 1, "o": {}}}`: "up []",

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/go-zookeeper/zk"
 	"golang.org/x/sync/errgroup"
@@ -206,10 +207,17 @@ func inParallel(workers, count int, do func(i int) error) error {
 	if count == 1 {
 		return do(0)
 	}
+	var next atomic.Int64
 	group, ctx := errgroup.WithContext(context.Background())
-	group.SetLimit(workers)
-	for i := 0; i < count && ctx.Err() == nil; i++ {
-		group.Go(func() error { return do(i) })
+	for range min(workers, count) {
+		group.Go(func() error {
+			for i := int(next.Add(1)) - 1; i < count && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
+				if err := do(i); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
 	}
 	return group.Wait()
 }

@@ -25,7 +25,7 @@ type session struct {
 	conn   *zk.Conn
 	chroot string
 	// ctx ends with the connection, and its cause says why.
-	ctx    context.Context //nolint:containedctx // the library's calls take none
+	ctx    context.Context // the library's calls take none
 	fail   context.CancelCauseFunc
 	closed chan struct{}
 
@@ -43,9 +43,10 @@ func (s *source) open(ctx context.Context, server registries.Server) (*session, 
 	z := &session{chroot: s.chroot, closed: make(chan struct{}), changed: make(chan struct{}, 1), events: map[string]struct{}{}}
 	z.ctx, z.fail = context.WithCancelCause(ctx)
 	hosts := &oneAttempt{fail: z.fail, released: make(chan struct{})}
+	link := newWire(socket, z.fail)
 	conn, states, err := zk.Connect([]string{server.Address()}, s.timeout,
 		zk.WithHostProvider(hosts), zk.WithEventCallback(z.notify), zk.WithLogger(debugLog{}), zk.WithLogInfo(false),
-		zk.WithDialer(hosts.dialer(newWire(socket, z.fail))))
+		zk.WithDialer(hosts.dialer(link)))
 	if err != nil {
 		z.fail(err)
 		return nil, errors.Join(err, socket.Close())
@@ -58,8 +59,9 @@ func (s *source) open(ctx context.Context, server registries.Server) (*session, 
 		defer time.AfterFunc(20*time.Millisecond, hangUp).Stop()
 		conn.Close()
 		hangUp()
-		for range states { //nolint:revive // it is closed when the library's goroutines are done
+		for range states { // it is closed when the library's goroutines are done
 		}
+		link.sender.Wait()
 	})
 	// The library would wait ten times as long for the handshake.
 	defer time.AfterFunc(s.timeout*2/3, func() { z.fail(errSilent) }).Stop()

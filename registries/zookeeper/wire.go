@@ -29,11 +29,14 @@ const (
 
 var errNotZooKeeper = errors.New("the reply is not in ZooKeeper's protocol")
 
-// wire sits between the library and the socket, for two things the library lacks.
+// wire sits between the library and the socket, for three things the library lacks.
 //
 // It makes every read leave a watch. The library's own calls for that hold a
 // channel of some 300 bytes for each watch until it fires, while its event
 // callback reports the same events for nothing.
+//
+// It sends waiting requests together, where the library would make a system
+// call, and wake the server, for each.
 //
 // And it checks the lengths in replies, which the library trusts: a web server
 // on the port would make it allocate a gigabyte, and a short reply would panic.
@@ -48,6 +51,9 @@ type wire struct {
 
 	mu      sync.Mutex
 	pending map[uint32]uint32 // opcodes by xid
+	unsent  []byte
+	sending bool
+	sender  sync.WaitGroup
 }
 
 func newWire(socket net.Conn, fail func(error)) *wire {
@@ -56,17 +62,38 @@ func newWire(socket net.Conn, fail func(error)) *wire {
 
 // Write takes one whole request: length, xid, opcode and body. A read's last byte is its watch flag.
 func (w *wire) Write(request []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if w.greeted {
 		xid, opcode := binary.BigEndian.Uint32(request[4:]), binary.BigEndian.Uint32(request[8:])
 		if opcode == opExists || opcode == opGetData || opcode == opGetChildren2 {
 			request[len(request)-1] = 1
 		}
-		w.mu.Lock()
 		w.pending[xid] = opcode
-		w.mu.Unlock()
 	}
-	w.greeted = true
-	return w.Conn.Write(request)
+	w.greeted, w.unsent = true, append(w.unsent, request...)
+	if !w.sending {
+		w.sending = true
+		w.sender.Go(w.send)
+	}
+	return len(request), nil
+}
+
+// send writes until nothing is waiting. The number of readers bounds how much can be.
+func (w *wire) send() {
+	var batch []byte
+	for {
+		w.mu.Lock()
+		batch, w.unsent = w.unsent, batch[:0]
+		w.sending = len(batch) > 0
+		w.mu.Unlock()
+		if len(batch) == 0 {
+			return
+		}
+		if _, err := w.Conn.Write(batch); err != nil {
+			w.fail(describe(err))
+		}
+	}
 }
 
 func (w *wire) Read(buffer []byte) (n int, err error) {

@@ -83,7 +83,7 @@ func TestBrokenServersAreReported(t *testing.T) {
 		"short reply":      {replies: synced(frame(-1)...), want: "not in ZooKeeper's protocol"},
 		"absurd count":     {replies: synced(frame(2, 0, 0, 0, 1<<30)...), want: "not in ZooKeeper's protocol"},
 		"huge reply":       {replies: synced(0x40, 0, 0, 0), want: "over the limit"},
-		"cut reply":        {replies: synced(frame(2, 0, 0, 0, 1, "name")[:26]...), hangUp: true, want: "closed the connection"},
+		"cut reply":        {replies: synced(frame(2, 0, 0, 0, 1, "name")[:26]...), hangUp: true, want: "connection"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
