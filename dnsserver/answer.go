@@ -3,6 +3,7 @@ package dnsserver
 import (
 	"cmp"
 	"net/netip"
+	"strings"
 
 	"github.com/miekg/dns"
 
@@ -29,7 +30,7 @@ func screen(q *query) *template {
 		return &notImplemented
 	case q.malformed || q.qtype == dns.TypeOPT || q.qtype == dns.TypeTSIG:
 		return &formatError
-	case q.class != dns.ClassINET && q.class != dns.ClassANY:
+	case q.class != dns.ClassINET && q.class != dns.ClassANY, q.question[0] == 0: // the root
 		return &notOurs
 	case q.qtype == dns.TypeAXFR || q.qtype == dns.TypeIXFR:
 		return &notOffered
@@ -41,12 +42,12 @@ func screen(q *query) *template {
 }
 
 // servedType maps all the types that no name has to one, so that they share a cache entry.
-func servedType(qtype uint16) uint16 {
+func servedType(qtype uint16) uint8 {
 	switch qtype {
 	case dns.TypeA, dns.TypeAAAA, dns.TypeSRV, dns.TypePTR, dns.TypeSOA, dns.TypeNS, dns.TypeANY:
-		return qtype
+		return uint8(qtype)
 	default:
-		return dns.TypeNone
+		return 0
 	}
 }
 
@@ -74,8 +75,10 @@ func (c *cache) answer(name string, qtype uint16, room int) template {
 		t.reason = dns.ExtendedErrorCodeStaleAnswer
 	}
 	// Only these are cached: there is no end to the names that are denied.
-	if at.Outcome == resolver.Found {
-		t.view = at.View
+	if at.Outcome == resolver.Found && at.View != nil {
+		if t.view, t.qtype = at.View, uint8(qtype); t.answers == 0 {
+			t.name = strings.Clone(name)
+		}
 	}
 	return t
 }

@@ -25,8 +25,8 @@ const (
 type cache struct {
 	*settings
 	catalog *resolver.Catalog
-	// answers is indexed by the hash of an entry's key, so that finding one
-	// need not wait for the key's bytes. Of two that collide, one is kept.
+	// answers is indexed by the hash of name and type, so that finding an entry
+	// need not wait for the name's bytes. Of two that collide, one is kept.
 	answers      *xsync.Map[uint64, entry]
 	denials      *xsync.Map[denialKey, template]
 	bytes, limit atomic.Int64
@@ -35,8 +35,6 @@ type cache struct {
 }
 
 type entry struct {
-	// key is the folded name and then a byte for the served type.
-	key string
 	// stamp is the cache's count of stored bytes when this came in.
 	stamp int64
 	template
@@ -44,10 +42,10 @@ type entry struct {
 
 var keySeed = maphash.MakeSeed()
 
-func hashKey(key string) uint64 { return maphash.String(keySeed, key) }
+func hashKey(name string, qtype uint8) uint64 { return maphash.String(keySeed, name) + uint64(qtype) }
 
 func (e *entry) size() int64 {
-	size := entryOverhead + len(e.key) + 8*len(e.weights)
+	size := entryOverhead + len(e.name) + 8*len(e.weights)
 	if e.answers != 0 { // denials share their records
 		size += len(e.records)
 	}
@@ -80,24 +78,22 @@ func (c *cache) denial(name, apex string, rcode uint8) template {
 	return t
 }
 
-// keep stores a copy of an entry if there is room, and otherwise asks for a sweep.
-func (c *cache) keep(e entry) {
-	if c.bytes.Add(e.size()) > c.limit.Load() {
-		c.bytes.Add(-e.size())
+// keep stores a template if there is room, and asks for a sweep before there is none.
+func (c *cache) keep(t template) {
+	e := entry{template: t}
+	held, limit := c.bytes.Add(e.size()), c.limit.Load()
+	if held > limit/16*15 {
 		select {
 		case c.full <- struct{}{}:
 		default:
 		}
+	}
+	if held > limit {
+		c.bytes.Add(-e.size())
 		return
 	}
-	if e.answers == 0 {
-		e.key = strings.Clone(e.key)
-	} else { // side by side, the two take one trip to memory
-		both := e.key + e.records
-		e.key, e.records = both[:len(e.key)], both[len(e.key):]
-	}
 	e.stamp = c.stored.Add(e.size())
-	if old, replaced := c.answers.LoadAndStore(hashKey(e.key), e); replaced {
+	if old, replaced := c.answers.LoadAndStore(hashKey(e.name, e.qtype), e); replaced {
 		c.bytes.Add(-old.size())
 	}
 }
@@ -125,11 +121,11 @@ func (c *cache) sweep(before int64) {
 	})
 }
 
-// makeRoom frees an eighth of the bound, oldest first, so that sweeps are rare.
+// makeRoom drops the oldest entries, enough of them that sweeps are rare.
 func (c *cache) makeRoom() {
 	c.fitLimit()
-	if goal := c.limit.Load() / 8 * 7; c.bytes.Load() > goal {
-		c.sweep(c.stored.Load() - goal)
+	if limit := c.limit.Load(); c.bytes.Load() > limit/8*7 {
+		c.sweep(c.stored.Load() - limit/16*13)
 	}
 }
 

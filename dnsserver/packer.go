@@ -17,7 +17,7 @@ const maxPointer = 1<<14 - 1
 // packer makes a template from records, which must come in section order.
 type packer struct {
 	template
-	name, apex        string
+	asked, apex       string
 	start, end, limit int            // offsets in the message
 	names             map[string]int // for compression
 	ip                [16]byte
@@ -34,7 +34,7 @@ var packers = sync.Pool{New: func() any {
 func newPacker(name, apex string, room int) *packer {
 	p := packers.Get().(*packer)
 	p.template = template{authoritative: true}
-	p.name, p.apex, p.limit = name, apex, room
+	p.asked, p.apex, p.limit = name, apex, room
 	p.start = headerSize + len(name) + 2 + 4
 	p.end = p.start
 	return p
@@ -43,7 +43,7 @@ func newPacker(name, apex string, room int) *packer {
 // add packs a record and counts it in a section, or reports that it does not fit.
 func (p *packer) add(record dns.RR, section *uint16) bool {
 	if p.end == p.start {
-		p.names[theQuestion], p.names[p.apex+"."] = headerSize, headerSize+len(p.name)-len(p.apex)
+		p.names[theQuestion], p.names[p.apex+"."] = headerSize, headerSize+len(p.asked)-len(p.apex)
 	}
 	end, err := dns.PackRR(record, p.message, p.end, p.names, true)
 	if err != nil || end > p.limit {
@@ -69,7 +69,10 @@ func (p *packer) forgetNames() {
 // finish returns the template and gives the packer up.
 func (p *packer) finish() template {
 	t := p.template
-	t.records = string(p.message[p.start:p.end])
+	if p.end > p.start { // side by side, the two take one trip to memory
+		both := p.asked + string(p.message[p.start:p.end])
+		t.name, t.records = both[:len(p.asked)], both[len(p.asked):]
+	}
 	if p.answers > 64 { // clearing a map takes as long as its greatest size
 		p.names = map[string]int{}
 	}

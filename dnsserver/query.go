@@ -128,12 +128,10 @@ var foldedByte = func() (table [256]byte) {
 	return table
 }()
 
-// foldName writes the question's name as the catalog spells it, and returns its length.
+// foldName writes the question's name as the catalog spells it, and returns
+// its length. The name must not be the root.
 func (q *query) foldName(to *[maxNameSize + 1]byte) int {
 	wire := q.question[:len(q.question)-5]
-	if len(wire) == 0 {
-		return 0
-	}
 	for i, b := range wire[1:] {
 		to[uint8(i)] = foldedByte[b]
 	}

@@ -28,14 +28,14 @@ type exchange struct {
 	client netip.Addr
 	// screened is the reply to a query that takes no look-up.
 	screened *template
-	// cached is the entry with the key's hash, if any.
+	// cached is the entry with that name and type's hash, if any.
 	cached entry
 	hash   uint64
 	warmed byte
-	// key is empty unless the reply takes a look-up. It points into keyBytes,
+	// name is empty unless the reply takes a look-up. It points into nameBytes,
 	// which the next query overwrites, so whatever keeps it copies it.
-	key      string
-	keyBytes [maxNameSize + 1]byte
+	name      string
+	nameBytes [maxNameSize + 1]byte
 }
 
 func (s *Server) newResponder(stream bool) *responder {
@@ -53,7 +53,7 @@ func (r *responder) respond(out, message []byte, client netip.Addr) []byte {
 
 func (r *responder) read(x *exchange, message []byte, client netip.Addr) {
 	c := r.server.cache.Load()
-	x.cache, x.client, x.screened, x.key = c, client, nil, ""
+	x.cache, x.client, x.screened, x.name = c, client, nil, ""
 	if len(message) < headerSize || be.Uint16(message[2:])&flagResponse != 0 {
 		return
 	}
@@ -66,15 +66,13 @@ func (r *responder) read(x *exchange, message []byte, client netip.Addr) {
 		r.tally[countProhibited]++
 		x.screened = &prohibited
 	} else if x.screened = screen(&x.query); x.screened == nil {
-		size := x.foldName(&x.keyBytes)
-		x.keyBytes[size] = byte(servedType(x.qtype))
-		x.key = unsafe.String(&x.keyBytes[0], size+1)
-		x.hash = hashKey(x.key)
+		x.name = unsafe.String(&x.nameBytes[0], x.foldName(&x.nameBytes))
+		x.hash = hashKey(x.name, servedType(x.qtype))
 	}
 }
 
 func (x *exchange) fetch() {
-	if x.key != "" {
+	if x.name != "" {
 		x.cached, _ = x.cache.answers.Load(x.hash)
 	}
 }
@@ -86,7 +84,7 @@ func (x *exchange) warm() {
 	if e.view == nil || e.view.Superseded() {
 		return
 	}
-	sum := e.key[0]
+	sum := e.name[0]
 	for at := min(len(e.records), x.limit) - 1; at >= 0; at -= cacheLine {
 		sum += e.records[at]
 	}
@@ -100,7 +98,7 @@ func (r *responder) write(out []byte, x *exchange) []byte {
 	}
 	r.tally[received]++
 	reply := x.screened
-	if x.key != "" {
+	if x.name != "" {
 		reply = r.lookup(x)
 	} else if reply == nil {
 		r.tally[countDropped]++
@@ -119,15 +117,14 @@ func (r *responder) write(out []byte, x *exchange) []byte {
 }
 
 func (r *responder) lookup(x *exchange) *template {
-	if x.cached.key != x.key || !x.cached.suits(x.limit) {
-		name := x.key[:len(x.key)-1]
-		x.cached = entry{key: x.key, template: x.cache.answer(name, servedType(x.qtype), max(x.limit, x.cache.maxUDPSize))}
-		if x.cached.view != nil {
+	t, qtype := &x.cached.template, servedType(x.qtype)
+	if !t.suits(x.name, qtype, x.limit) {
+		if *t = x.cache.answer(x.name, uint16(qtype), max(x.limit, x.cache.maxUDPSize)); t.view != nil {
 			r.tally[countCacheMisses]++
-			x.cache.keep(x.cached)
+			x.cache.keep(*t)
 		}
 	}
-	return &x.cached.template
+	return t
 }
 
 // report adds to the server's counters. It goes before the replies are sent,

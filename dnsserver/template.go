@@ -13,6 +13,8 @@ import (
 type template struct {
 	// view is set if the template may be kept until the view is superseded.
 	view *resolver.View
+	// name and qtype are what was asked, if view is set.
+	name string
 	// records are the three sections. Each answer's owner is a bare pointer.
 	records string
 	// weights are the running weights of the answers, or nil if they are equal.
@@ -24,15 +26,15 @@ type template struct {
 	fullAt uint16
 	// reason is an extended error code, or 0 for none.
 	reason        uint16
-	rcode         uint8
+	qtype, rcode  uint8
 	authoritative bool
 	// cut is true if answers were among the records left out.
 	cut bool
 }
 
-// suits reports whether a cached template is still right for a reply of up to limit bytes.
-func (t *template) suits(limit int) bool {
-	return (t.fullAt == 0 || limit <= int(t.fullAt)) && !t.view.Superseded()
+// suits reports whether a cached template is right for a query and a reply of up to limit bytes.
+func (t *template) suits(name string, qtype uint8, limit int) bool {
+	return t.name == name && t.qtype == qtype && (t.fullAt == 0 || limit <= int(t.fullAt)) && !t.view.Superseded()
 }
 
 // envelope is how one reply travels.

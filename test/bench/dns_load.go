@@ -23,7 +23,7 @@ type dnsLoad struct {
 }
 
 var (
-	udpLoad     = dnsLoad{"udp", 8, 32}
+	udpLoad     = dnsLoad{"udp", 6, 32}
 	tcpLoad     = dnsLoad{"tcp", 8, 16}
 	oneInFlight = dnsLoad{"udp", 1, 1}
 )
@@ -126,7 +126,7 @@ func (c *dnsClient) exchange(burst []dnsQuery) (answered int, err error) {
 			return 0, err
 		}
 	}
-	if err := c.conn.SetDeadline(time.Now().Add(500 * time.Millisecond)); err != nil {
+	if err := c.conn.SetDeadline(time.Now().Add(2 * time.Second)); err != nil {
 		return 0, err
 	}
 	if c.packets != nil {
