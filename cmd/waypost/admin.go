@@ -65,17 +65,17 @@ func (o *adminOptions) addFlags(flags *pflag.FlagSet) {
 func (s *server) listenAdmin(ctx context.Context, options *serveOptions) (err error) {
 	in := &inspect.Inspector{
 		Catalog: s.catalog, Entries: withNamespaces{s.reconciler, s.cluster}, Changes: inspect.RecordChanges(s.catalog),
-		Listeners: inspect.Listeners{DNS: options.dns, Extproc: options.extproc},
-		Version:   version(), Started: time.Now(),
+		Version: version(), Started: time.Now(),
 	}
 	parts := metrics.Parts{Status: func() inspect.Status { return in.Status(0) }}
 	if s.store != nil {
 		in.StateProblem = s.store.Problem
 	}
 	if s.dns != nil {
-		parts.DNS = s.dns.Stats
+		in.Listeners.DNS, parts.DNS = s.dns.Addr().String(), s.dns.Stats
 	}
 	if s.picker != nil {
+		in.Listeners.Extproc = s.picker.Addr().String()
 		in.Picker, parts.Picker = s.picker, s.picker.Stats
 	}
 	flags := &options.adminGuards

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"waypost/internal/config"
+	"waypost/internal/inspect"
 	"waypost/registries"
 )
 
@@ -178,7 +179,7 @@ func (r *checkReport) printEntries(w io.Writer) error {
 		}
 		line("reads", entry.Target)
 		if entry.Found != nil {
-			line("found", counted(entry.Found.Services, "service", "services")+", "+counted(entry.Found.Instances, "instance", "instances"))
+			line("found", inspect.Count(entry.Found.Services, "service", "services")+", "+inspect.Count(entry.Found.Instances, "instance", "instances"))
 		}
 		for _, remark := range entry.Remarks {
 			line("note", remark)
@@ -208,14 +209,7 @@ func (r *checkReport) printProblems(w io.Writer) error {
 			warnings++
 		}
 	}
-	fmt.Fprintf(out, "%s, %s, %s\n", counted(len(r.Entries), "entry", "entries"),
-		counted(len(r.Problems)-warnings, "error", "errors"), counted(warnings, "warning", "warnings"))
+	fmt.Fprintf(out, "%s, %s, %s\n", inspect.Count(len(r.Entries), "entry", "entries"),
+		inspect.Count(len(r.Problems)-warnings, "error", "errors"), inspect.Count(warnings, "warning", "warnings"))
 	return out.Flush()
-}
-
-func counted(count int, one, many string) string {
-	if count == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", count, many)
 }

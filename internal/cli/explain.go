@@ -57,6 +57,10 @@ func (c *Client) explainAddress(ctx context.Context, q Question) error {
 			p.verdict(&report.Services[i])
 			p.instances(report.Services[i].Instances, q.Metadata)
 		}
+		if more := report.Total - len(report.Services); more > 0 {
+			p.line()
+			p.line(plain.f("And %d more, which \"waypost services %s\" lists.", more, report.Address))
+		}
 	})
 }
 
