@@ -24,6 +24,12 @@ func settle(list, known []instance) []instance {
 	if slices.Equal(list, known) {
 		return known
 	}
+	// The instances of an app mostly have the same metadata; one copy will do.
+	for i := 1; i < len(list); i++ {
+		if list[i].meta == list[i-1].meta {
+			list[i].meta = list[i-1].meta
+		}
+	}
 	return slices.Clone(list)
 }
 
