@@ -26,7 +26,8 @@ type exchange struct {
 	in    wire.Message
 	edit  wire.Edit
 	out   wire.Reply
-	named route // stands in when the gateway names the service
+	texts []byte // holds addresses
+	named route  // stands in when the gateway names the service
 
 	progress
 }
@@ -39,8 +40,9 @@ type progress struct {
 	asked    bool
 	address  address // only until the pick is sent
 
-	pool   *balance.Pool
-	choice balance.Choice
+	pool      *balance.Pool
+	choice    balance.Choice
+	addresses [balance.Attempts]string
 	// serving has the request in flight. It is nil before a pick.
 	serving *balance.Member
 	began   balance.Moment

@@ -43,7 +43,8 @@ func (s *Server) Explain(target *url.URL, header http.Header) (RouteMatch, bool)
 		return RouteMatch{}, false
 	}
 	match := RouteMatch{Route: r.describe(), Policy: r.balancing.Policy}
-	for _, b := range r.backends {
+	for i := range r.backends {
+		b := &r.backends[i]
 		match.Backends = append(match.Backends, BackendMatch{b.service, maps.Collect(b.selector.All()), b.share})
 	}
 	if match.Backends == nil {

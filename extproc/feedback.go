@@ -2,6 +2,7 @@ package extproc
 
 import (
 	"log/slog"
+	"slices"
 	"strings"
 
 	"waypost/extproc/balance"
@@ -20,7 +21,7 @@ func (x *exchange) learnFromHeaders() {
 	if last > 0 {
 		x.server.counters.failovers.Add(1)
 		for _, member := range x.choice[:last] {
-			if member != x.choice[last] {
+			if member.Endpoint != x.choice[last].Endpoint {
 				x.blame(member)
 			}
 		}
@@ -57,15 +58,10 @@ func isServerFault(grpcStatus string) bool {
 // lastAttempt is the place in the choice of the member that was tried last, or -1.
 func (x *exchange) lastAttempt() int {
 	last := min(max(x.in.Attempts, 1), len(x.choice)) - 1
-	if x.in.Served == "" || x.in.Served == x.choice[last].Address {
+	if x.in.Served == "" || x.in.Served == x.addresses[last] {
 		return last
 	}
-	for i, member := range x.choice {
-		if member.Address == x.in.Served {
-			return i
-		}
-	}
-	return -1
+	return slices.Index(x.addresses[:], x.in.Served)
 }
 
 func (x *exchange) judge(good bool) {
@@ -81,6 +77,6 @@ func (x *exchange) blame(member *balance.Member) {
 	x.server.counters.failures.Add(1)
 	if length := x.pool.Failed(member.Endpoint); length > 0 {
 		x.server.counters.ejections.Add(1)
-		slog.Warn("Ejected a failing instance", "address", member.Address, "for", length)
+		slog.Warn("Ejected a failing instance", "address", member.Address(), "for", length)
 	}
 }

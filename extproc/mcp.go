@@ -106,7 +106,7 @@ func exportPath(server *resolver.MCPServer) string {
 
 // markOf stands for an instance and, for SSE, the one path that takes its messages.
 func markOf(m *balance.Member, messages string) string {
-	return strconv.FormatUint(xxhash.Sum64String(m.Address+messages), 36)
+	return strconv.FormatUint(xxhash.Sum64String(m.Address().String()+messages), 36)
 }
 
 // pinned refuses with 404 if the instance is gone, which tells the client to start a new session.

@@ -1,9 +1,9 @@
 package extproc
 
 import (
-	"cmp"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"google.golang.org/grpc/metadata"
 
@@ -109,35 +109,52 @@ func (x *exchange) streamMetadata(key string) string {
 func (x *exchange) findPool(r *route, request balance.Request) (*balance.Pool, *refusal) {
 	switch len(r.backends) {
 	case 0:
-		return x.poolOf(backend{service: x.address.host}, r.balancing, noRoute)
+		return x.poolOf(&backend{service: x.address.host}, r.balancing, noRoute)
 	case 1:
-		return x.poolOf(r.backends[0], r.balancing, noInstance)
+		return x.poolOf(&r.backends[0], r.balancing, noInstance)
 	}
 	turn := request.Key
 	if request.Policy != balance.Hash {
 		turn = r.turn.Add(1)
 	}
-	point, backends := balance.Spread(turn), r.backends
-	for total := 1.0; ; {
-		i, left := 0, point*total
-		for ; i < len(backends)-1 && left >= backends[i].share; i++ {
-			left -= backends[i].share
+	var failed [maxBackends]bool
+	point, total := balance.Spread(turn), 1.0
+	for left := len(r.backends); ; left-- {
+		chosen, offset := 0, point*total
+		for i := range r.backends {
+			if failed[i] {
+				continue
+			}
+			if chosen = i; offset < r.backends[i].share {
+				break
+			}
+			offset -= r.backends[i].share
 		}
-		pool, refused := x.poolOf(backends[i], r.balancing, noInstance)
-		if refused == nil || len(backends) == 1 {
+		b := &r.backends[chosen]
+		pool, refused := x.poolOf(b, r.balancing, noInstance)
+		if refused == nil || left == 1 {
 			return pool, refused
 		}
-		point, total = left/backends[i].share, total-backends[i].share
-		backends = slices.Concat(backends[:i], backends[i+1:])
+		point, total, failed[chosen] = offset/b.share, total-b.share, true
 	}
 }
 
-func (x *exchange) poolOf(b backend, how *balancing, ifAbsent *refusal) (*balance.Pool, *refusal) {
-	target := balance.Target{Service: b.service, Selector: b.selector, Zone: how.Zone, SlowStart: how.SlowStart}
-	if target.Zone == localZone {
-		target.Zone = x.streamMetadata(ZoneMetadata)
+func (x *exchange) lookUp(b *backend, how *balancing) (*balance.Pool, resolver.Outcome) {
+	if pool := b.shortcut.Pool(); pool != nil {
+		return pool, resolver.Found
 	}
-	whole, outcome := x.server.fleet.Pool(target)
+	target := balance.Target{Service: b.service, Selector: b.selector, Zone: how.Zone, SlowStart: how.SlowStart}
+	if how.Zone == localZone { // differs from one gateway to the next, so there is no shortcut
+		target.Zone = x.streamMetadata(ZoneMetadata)
+		return x.server.fleet.Pool(target)
+	}
+	pool, outcome := x.server.fleet.Pool(target)
+	b.shortcut.Set(pool)
+	return pool, outcome
+}
+
+func (x *exchange) poolOf(b *backend, how *balancing, ifAbsent *refusal) (*balance.Pool, *refusal) {
+	whole, outcome := x.lookUp(b, how)
 	switch {
 	case outcome == resolver.NotReady:
 		return nil, notLoaded
@@ -164,19 +181,23 @@ func (x *exchange) poolOf(b backend, how *balancing, ifAbsent *refusal) (*balanc
 func hinted(pool *balance.Pool, subset []string) *balance.Pool {
 	slices.Sort(subset)
 	return pool.Only(func(m *balance.Member) bool {
-		_, byEndpoint := slices.BinarySearch(subset, m.Address)
-		_, byIP := slices.BinarySearch(subset, ipOf(m.Address))
+		_, byEndpoint := slices.BinarySearch(subset, m.Address().String())
+		_, byIP := slices.BinarySearch(subset, m.Address().Addr().String())
 		return byEndpoint || byIP
 	})
 }
 
 // steer writes the choice into the reply.
-func (x *exchange) steer(variant balance.Variant) {
+func (x *exchange) steer(variant *balance.Variant) {
+	x.texts = x.texts[:0]
 	for i, member := range x.choice {
-		x.edit.Metadata = append(x.edit.Metadata, wire.Header{Name: AttemptKeys[i], Value: member.Address})
+		start := len(x.texts)
+		x.texts = member.Address().AppendTo(x.texts)
+		x.addresses[i] = unsafe.String(&x.texts[start], len(x.texts)-start)
+		x.edit.Metadata = append(x.edit.Metadata, wire.Header{Name: AttemptKeys[i], Value: x.addresses[i]})
 	}
-	for i := 1; x.settings.fallbackList && i < len(x.choice) && !slices.Contains(x.choice[:i], x.choice[i]); i++ {
-		x.edit.Metadata[0].Value += "," + x.choice[i].Address
+	for i := 1; x.settings.fallbackList && i < len(x.choice) && !slices.Contains(x.addresses[:i], x.addresses[i]); i++ {
+		x.edit.Metadata[0].Value += "," + x.addresses[i]
 	}
 	x.set(wire.DestinationKey, x.edit.Metadata[0].Value)
 
@@ -191,7 +212,10 @@ func (x *exchange) steer(variant balance.Variant) {
 		x.edit.Reroute = true
 	}
 	// Set or removed, so that a client cannot reach a variant that is not listed.
-	if variant = cmp.Or(access.Variant, variant); variant.Known {
+	if access.Variant.Known {
+		variant = &access.Variant
+	}
+	if variant != nil {
 		x.set("tri-service-group", variant.Group)
 		x.set("tri-service-version", variant.Version)
 	}

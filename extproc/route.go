@@ -37,18 +37,19 @@ type balancing struct {
 
 // route is where matching requests go.
 type route struct {
-	// index is the place in Config.Routes, or in the list of MCP servers.
-	index int
-	name  string
 	// backends is empty if the request's host names the service.
 	backends  []backend
-	turn      atomic.Uint64
 	balancing *balancing
-	variant   balance.Variant
-	mcp       *resolver.MCPServer
+	// index is the place in Config.Routes, or in the list of MCP servers.
+	index   int
+	variant *balance.Variant
+	turn    atomic.Uint64
+	name    string
+	mcp     *resolver.MCPServer
 }
 
 type backend struct {
+	shortcut balance.Shortcut
 	service  string
 	selector resolver.Metadata
 	// share is its part of the route's requests, above 0.
@@ -79,7 +80,7 @@ func (s *settings) addRoute(index int, r Route) {
 		s.routes.add(r.Match, &route{index: index, name: r.Name, backends: newBackends(r.Backends), balancing: how})
 		return
 	}
-	variant := balance.Variant{Known: true, Group: r.Triple.Group, Version: r.Triple.Version}
+	variant := &balance.Variant{Known: true, Group: r.Triple.Group, Version: r.Triple.Version}
 	for _, name := range r.Triple.Interfaces {
 		backends := r.Backends
 		if len(backends) == 0 {
@@ -104,7 +105,7 @@ func newBackends(list []Backend) []backend {
 	backends := make([]backend, 0, len(list))
 	for _, b := range list {
 		if b.weight() > 0 {
-			backends = append(backends, backend{resolver.Fold(b.Service), resolver.NewMetadata(b.Selector), b.weight() / total})
+			backends = append(backends, backend{service: resolver.Fold(b.Service), selector: resolver.NewMetadata(b.Selector), share: b.weight() / total})
 		}
 	}
 	return backends

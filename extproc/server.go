@@ -135,6 +135,9 @@ func (s *Server) Serve(ctx context.Context) error {
 			s.health.refresh()
 		case <-sweep:
 			s.fleet.Sweep()
+			current := s.settings.Load()
+			current.routes.trim()
+			s.mcpRoutes(current).trim()
 		case err := <-served:
 			s.grpc.Stop()
 			return fmt.Errorf("picker: %w", err)

@@ -10,26 +10,38 @@ import (
 )
 
 // table finds the first route that matches, at a cost that does not grow with
-// their number: they are indexed by host, then path, then one of their headers.
+// their number: they are indexed by host and path, then by one of their headers.
 type table struct {
-	// hosts is keyed by a host, by ".suffix" for a wildcard, or by "" for any.
-	hosts        map[string]*hostRoutes
-	hasWildcards bool
-	anyHost      *hostRoutes
+	// buckets is keyed by host, kind of path and path. The host is ".suffix" for
+	// a wildcard and "" for any.
+	buckets map[string]bucket
+	all     []*route
+	// The lengths that the parts of keys have spare most look-ups.
+	hosts, suffixes, paths, prefixes lengths
 }
 
-type hostRoutes struct {
-	anyPath         bucket
-	paths, prefixes map[string]*bucket
-	longestPrefix   int
+// The kinds of path. No host holds either.
+const wholePath, pathPrefix = '\n', '\r'
+
+type lengths []bool
+
+func (l lengths) has(n int) bool { return n < len(l) && l[n] }
+
+func (l *lengths) add(n int) {
+	*l = append(*l, make([]bool, max(0, n+1-len(*l)))...)
+	(*l)[n] = true
 }
 
 // bucket holds the routes of one host and path.
 type bucket struct {
 	// plain is the first that asks for no header. It hides all that follow.
 	plain    *route
-	names    []string
-	byHeader map[wire.Header][]conditional
+	byHeader *headerIndex
+}
+
+type headerIndex struct {
+	names  []string // sorted
+	routes map[wire.Header][]conditional
 }
 
 type conditional struct {
@@ -39,94 +51,95 @@ type conditional struct {
 
 // add must be called in the order of the routes.
 func (t *table) add(m Match, r *route) {
-	key := strings.Trim(strings.TrimPrefix(resolver.Fold(m.Host), "*"), "[]")
-	host := entry(&t.hosts, key)
-	t.hasWildcards = t.hasWildcards || strings.HasPrefix(key, ".")
-	t.anyHost = t.hosts[""]
-	b := &host.anyPath
-	if m.Path != "" {
-		b = entry(&host.paths, m.Path)
-	} else if prefix := strings.TrimRight(m.PathPrefix, "/"); prefix != "" {
-		b = entry(&host.prefixes, prefix)
-		host.longestPrefix = max(host.longestPrefix, len(prefix))
+	t.all = append(t.all, r)
+	host := strings.Trim(strings.TrimPrefix(resolver.Fold(m.Host), "*"), "[]")
+	if host == "" || host[0] == '.' {
+		t.suffixes.add(len(host))
+	} else {
+		t.hosts.add(len(host))
 	}
-	b.add(m.Headers, r)
-}
-
-func entry[V any](m *map[string]*V, key string) *V {
-	if *m == nil {
-		*m = map[string]*V{}
+	key := host + string(wholePath) + m.Path
+	if prefix := strings.TrimRight(m.PathPrefix, "/"); m.Path == "" {
+		key = host + string(pathPrefix) + prefix
+		t.prefixes.add(len(prefix))
+	} else {
+		t.paths.add(len(m.Path))
 	}
-	if (*m)[key] == nil {
-		(*m)[key] = new(V)
-	}
-	return (*m)[key]
-}
-
-func (b *bucket) add(wanted map[string]string, r *route) {
-	if b.plain != nil {
-		return
-	}
-	if len(wanted) == 0 {
+	b := t.buckets[key]
+	switch {
+	case b.plain != nil:
+	case len(m.Headers) == 0:
 		b.plain = r
-		return
+	default:
+		b.byHeader = b.byHeader.with(m.Headers, r)
+	}
+	if t.buckets == nil {
+		t.buckets = map[string]bucket{}
+	}
+	t.buckets[key] = b
+}
+
+func (h *headerIndex) with(wanted map[string]string, r *route) *headerIndex {
+	if h == nil {
+		h = &headerIndex{routes: map[wire.Header][]conditional{}}
 	}
 	var headers []wire.Header
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		headers = append(headers, wire.Header{Name: strings.ToLower(name), Value: wanted[name]})
 	}
-	rarest := slices.MinFunc(headers, func(x, y wire.Header) int { return len(b.byHeader[x]) - len(b.byHeader[y]) })
-	if b.byHeader == nil {
-		b.byHeader = map[wire.Header][]conditional{}
+	rarest := slices.MinFunc(headers, func(a, b wire.Header) int { return len(h.routes[a]) - len(h.routes[b]) })
+	h.routes[rarest] = append(h.routes[rarest], conditional{headers, r})
+	if at, found := slices.BinarySearch(h.names, rarest.Name); !found {
+		h.names = slices.Insert(h.names, at, rarest.Name)
 	}
-	b.byHeader[rarest] = append(b.byHeader[rarest], conditional{headers, r})
-	if at, found := slices.BinarySearch(b.names, rarest.Name); !found {
-		b.names = slices.Insert(b.names, at, rarest.Name)
+	return h
+}
+
+// trim lets go of the pools of routes that are not in use.
+func (t *table) trim() {
+	for _, r := range t.all {
+		for i := range r.backends {
+			r.backends[i].shortcut.Trim()
+		}
 	}
 }
 
 // match takes a host from hostOf and a path without its query.
-func (t *table) match(host, path string, headers []wire.Header) *route {
-	best := t.anyHost.match(path, headers, nil)
-	if host == "" || host[0] == '.' {
-		return best
+func (t *table) match(host, path string, headers []wire.Header) (best *route) {
+	if t.hosts.has(len(host)) && host[0] != '.' {
+		best = t.matchPath(host, path, headers, best)
 	}
-	best = t.hosts[host].match(path, headers, best)
-	for i := 1; t.hasWildcards && i < len(host); i++ {
-		if host[i] == '.' {
-			best = t.hosts[host[i:]].match(path, headers, best)
+	for n := range min(len(t.suffixes), max(len(host), 1)) {
+		if t.suffixes[n] && (n == 0 || host[len(host)-n] == '.') {
+			best = t.matchPath(host[len(host)-n:], path, headers, best)
 		}
 	}
 	return best
 }
 
-func (h *hostRoutes) match(path string, headers []wire.Header, best *route) *route {
-	if h == nil {
-		return best
+func (t *table) matchPath(host, path string, headers []wire.Header, best *route) *route {
+	key := append(make([]byte, 0, 256), host...)
+	if t.paths.has(len(path)) {
+		best = t.buckets[string(append(append(key, wholePath), path...))].match(headers, best)
 	}
-	best = h.anyPath.match(headers, best)
-	best = h.paths[path].match(headers, best)
-	for end := min(len(path), h.longestPrefix); end > 0; end-- {
-		if end == len(path) || path[end] == '/' {
-			best = h.prefixes[path[:end]].match(headers, best)
+	for n := range min(len(t.prefixes), len(path)+1) {
+		if t.prefixes[n] && (n == 0 || n == len(path) || path[n] == '/') {
+			best = t.buckets[string(append(append(key, pathPrefix), path[:n]...))].match(headers, best)
 		}
 	}
 	return best
 }
 
-func (b *bucket) match(headers []wire.Header, best *route) *route {
-	if b == nil {
-		return best
-	}
+func (b bucket) match(headers []wire.Header, best *route) *route {
 	best = earlier(best, b.plain)
-	if b.names == nil {
+	if b.byHeader == nil {
 		return best
 	}
 	for _, header := range headers {
-		if _, found := slices.BinarySearch(b.names, header.Name); !found {
+		if _, found := slices.BinarySearch(b.byHeader.names, header.Name); !found {
 			continue
 		}
-		for _, c := range b.byHeader[header] {
+		for _, c := range b.byHeader.routes[header] {
 			if !slices.ContainsFunc(c.headers, func(h wire.Header) bool { return !slices.Contains(headers, h) }) {
 				best = earlier(best, c.route)
 				break

@@ -1,6 +1,8 @@
 package balance
 
 import (
+	"encoding/binary"
+	"math"
 	"net/netip"
 	"sync/atomic"
 	"time"
@@ -9,25 +11,29 @@ import (
 // Moment is a reading of the monotonic clock. Zero comes before all readings.
 type Moment = time.Duration
 
+// address is a netip.AddrPort without the pointer, which the collector would follow.
+type address struct {
+	ip   [16]byte
+	port uint16
+}
+
+func addressOf(a netip.AddrPort) address { return address{a.Addr().As16(), a.Port()} }
+
 // Endpoint is what has been learnt about one address. It outlives the pools
 // that hold it, so an instance keeps its record when its service changes.
+// It fits one cache line: in a large catalog, misses are most of a pick's cost.
 type Endpoint struct {
-	// Address is ip:port.
-	Address string
-	// Hash stands for the address, alike on every replica.
-	Hash uint64
+	address address
+	sweep   uint16 // when a pool last held it; guarded by Fleet.mu
+	repeats uint16 // of the latest ejection; guarded by Fleet.mu
 
 	inFlight atomic.Int32
 	failures atomic.Int32 // in a row
-	// latency follows the time to response headers of the quicker requests.
-	latency, sampledAt atomic.Int64
-	ejection           atomic.Pointer[ejection] // the latest, which may be over
-	sweep              uint64                   // when a pool last held it; guarded by Fleet.mu
-}
-
-type ejection struct {
-	from, until Moment
-	repeats     int
+	// micros follows the time to response headers of the quicker requests.
+	micros    atomic.Uint32
+	sampledAt atomic.Int64
+	// The latest ejection, which may be over.
+	ejectedFrom, ejectedUntil atomic.Int64
 }
 
 // Rules say when an endpoint is ejected.
@@ -36,6 +42,17 @@ type Rules struct {
 	Failures int
 	// Time doubles with each repeat, up to MaxTime.
 	Time, MaxTime time.Duration
+}
+
+// Address is where the endpoint listens.
+func (e *Endpoint) Address() netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom16(e.address.ip).Unmap(), e.address.port)
+}
+
+// Hash stands for the address, alike on every replica.
+func (e *Endpoint) Hash() uint64 {
+	network, host := binary.BigEndian.Uint64(e.address.ip[:8]), binary.BigEndian.Uint64(e.address.ip[8:])
+	return mix(mix(network^uint64(e.address.port)) ^ host)
 }
 
 // Begin counts a request as in flight until End.
@@ -48,20 +65,17 @@ func (e *Endpoint) End() { e.inFlight.Add(-1) }
 // at once but at most doubles with each round trip, so neither one heavy request
 // nor a pause that delays many together makes an endpoint look slow.
 func (e *Endpoint) Sample(began, now Moment) {
-	took, estimate := int64(now-began), e.latency.Load()
+	took, estimate := now-began, e.latency()
 	if took > estimate && int64(began) < e.sampledAt.Load() {
 		return
 	}
-	e.latency.Store(min(took, 2*estimate+int64(time.Millisecond)))
+	e.micros.Store(uint32(min(min(took, 2*estimate+time.Millisecond).Microseconds(), math.MaxUint32)))
 	e.sampledAt.Store(int64(now))
 }
 
-func (e *Endpoint) ejectedAt(now Moment) *ejection {
-	if last := e.ejection.Load(); last != nil && now < last.until {
-		return last
-	}
-	return nil
-}
+func (e *Endpoint) latency() time.Duration { return time.Duration(e.micros.Load()) * time.Microsecond }
+
+func (e *Endpoint) until() Moment { return Moment(e.ejectedUntil.Load()) }
 
 // Succeeded records a good answer to a request that was picked at began.
 func (f *Fleet) Succeeded(e *Endpoint, began Moment) {
@@ -69,8 +83,9 @@ func (f *Fleet) Succeeded(e *Endpoint, began Moment) {
 		e.failures.Store(0)
 	}
 	// It was picked while ejected, for want of better, and has proved itself.
-	if last := e.ejectedAt(began); last != nil && began > last.from {
-		f.replace(e, last, &ejection{from: last.from, until: began, repeats: last.repeats})
+	if until := e.until(); began < until && int64(began) > e.ejectedFrom.Load() &&
+		e.ejectedUntil.CompareAndSwap(int64(until), int64(began)) {
+		f.epoch.Add(1)
 	}
 }
 
@@ -78,45 +93,36 @@ func (f *Fleet) Succeeded(e *Endpoint, began Moment) {
 // that ejects it for, if at all.
 func (p *Pool) Failed(e *Endpoint) time.Duration {
 	f := p.fleet
-	rules, now, last := f.rules.Load(), f.Now(), e.ejection.Load()
-	if rules.Failures == 0 || last != nil && now < last.until ||
-		int(e.failures.Add(1)) < rules.Failures || len(p.members) < 2 {
+	rules, now := f.rules.Load(), f.Now()
+	if rules.Failures == 0 || now < e.until() || int(e.failures.Add(1)) < rules.Failures || len(p.members) < 2 {
 		return 0
 	}
-	next := &ejection{from: now}
-	if last != nil && now-last.until < rules.MaxTime {
-		next.repeats = last.repeats + 1
-	}
-	length := rules.Time
-	for i := 0; i < next.repeats && length < rules.MaxTime; i++ {
-		length *= 2
-	}
-	length = min(length, rules.MaxTime)
-	next.until = now + length
-	if !f.replace(e, last, next) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	last := e.until()
+	if now < last {
 		return 0
 	}
+	if e.repeats = min(e.repeats+1, 64); last == 0 || now-last >= rules.MaxTime {
+		e.repeats = 0
+	}
+	length := min(rules.Time, rules.MaxTime)
+	for range e.repeats {
+		length += min(length, rules.MaxTime-length)
+	}
+	e.ejectedFrom.Store(int64(now))
+	e.ejectedUntil.Store(int64(now + length))
 	e.failures.Store(0)
+	f.epoch.Add(1)
 	return length
 }
 
-func (f *Fleet) replace(e *Endpoint, last, next *ejection) bool {
-	if !e.ejection.CompareAndSwap(last, next) {
-		return false
-	}
-	f.epoch.Add(1)
-	return true
-}
-
 // Ejected reports how much longer an address stays ejected.
-func (f *Fleet) Ejected(address netip.AddrPort) (time.Duration, bool) {
+func (f *Fleet) Ejected(at netip.AddrPort) (time.Duration, bool) {
 	f.mu.Lock()
-	e := f.endpoints[address]
-	f.mu.Unlock()
-	if now := f.Now(); e != nil {
-		if last := e.ejectedAt(now); last != nil {
-			return last.until - now, true
-		}
+	defer f.mu.Unlock()
+	if e, now := f.endpoints[addressOf(at)], f.Now(); e != nil && now < e.until() {
+		return e.until() - now, true
 	}
 	return 0, false
 }

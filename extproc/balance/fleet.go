@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
 	"github.com/puzpuzpuz/xsync/v4"
 
 	"waypost/resolver"
@@ -37,9 +36,9 @@ type Fleet struct {
 	epoch   atomic.Uint64 // grows when an ejection starts or is cut short
 
 	mu        sync.Mutex // taken to build a pool, never to pick from one
-	endpoints map[netip.AddrPort]*Endpoint
+	endpoints map[address]*Endpoint
 	cached    int
-	sweeps    uint64
+	sweeps    uint16
 }
 
 // NewFleet returns a fleet that ejects nothing until SetRules.
@@ -48,7 +47,7 @@ func NewFleet(catalog *resolver.Catalog) *Fleet {
 		catalog:   catalog,
 		born:      time.Now().Add(-time.Second),
 		pools:     xsync.NewMap[Target, *Pool](),
-		endpoints: map[netip.AddrPort]*Endpoint{},
+		endpoints: map[address]*Endpoint{},
 	}
 	f.rules.Store(&Rules{})
 	return f
@@ -66,21 +65,50 @@ func (f *Fleet) SetRules(rules Rules) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, e := range f.endpoints {
-		e.ejection.Store(nil)
+		e.ejectedUntil.Store(0)
 		e.failures.Store(0)
 	}
 	f.epoch.Add(1)
 }
 
+// Shortcut spares a caller that always asks for one target the search for its pool.
+type Shortcut struct{ pool atomic.Pointer[Pool] }
+
+// Pool returns the pool that was last set, if it is still current.
+func (s *Shortcut) Pool() *Pool {
+	if p := s.pool.Load(); p.use() {
+		return p
+	}
+	return nil
+}
+
+// Set remembers a pool.
+func (s *Shortcut) Set(p *Pool) { s.pool.Store(p) }
+
+// Trim lets go of a pool that the fleet has dropped.
+func (s *Shortcut) Trim() {
+	if p := s.pool.Load(); p != nil && p.state.Load() == dropped {
+		s.pool.CompareAndSwap(p, nil)
+	}
+}
+
+// The states of a cached pool. Each sweep moves it on by one, and a use moves it back.
+const (
+	used uint32 = iota
+	idle
+	dropped
+)
+
+// use reports whether a pool is current, and keeps it cached.
+func (p *Pool) use() bool {
+	return p != nil && !p.view.Superseded() && (p.state.Load() == used || p.state.CompareAndSwap(idle, used))
+}
+
 // Pool returns a target's current pool, which is nil unless the outcome is
 // Found. It does not retain the target's strings.
 func (f *Fleet) Pool(target Target) (*Pool, resolver.Outcome) {
-	old, _ := f.pools.Load(target)
-	if old != nil && !old.view.Superseded() {
-		if old.idle.Load() {
-			old.idle.Store(false)
-		}
-		return old, resolver.Found
+	if p, _ := f.pools.Load(target); p.use() {
+		return p, resolver.Found
 	}
 	if outcome := f.catalog.Lookup(target.Service).Outcome; outcome != resolver.Found {
 		return nil, outcome
@@ -92,7 +120,7 @@ func (f *Fleet) rebuild(target Target) (*Pool, resolver.Outcome) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	old, _ := f.pools.Load(target)
-	if old != nil && !old.view.Superseded() {
+	if old.use() {
 		return old, resolver.Found
 	}
 	result := f.catalog.Lookup(target.Service)
@@ -102,23 +130,32 @@ func (f *Fleet) rebuild(target Target) (*Pool, resolver.Outcome) {
 	target.Service, target.Zone = strings.Clone(target.Service), strings.Clone(target.Zone)
 	pool := f.newPool(target, result, old)
 	if old != nil {
-		f.cached -= old.cost()
+		f.forget(old)
 	}
-	if f.cached += pool.cost(); f.cached > maxCached {
+	if f.cached+pool.cost() > maxCached {
+		for _, p := range f.pools.All() {
+			f.forget(p)
+		}
 		f.pools.Clear()
-		f.cached = pool.cost()
 	}
+	f.cached += pool.cost()
 	f.pools.Store(target, pool)
 	return pool, resolver.Found
 }
 
+// forget needs f.mu.
+func (f *Fleet) forget(p *Pool) {
+	p.state.Store(dropped)
+	f.cached -= p.cost()
+}
+
 // endpoint needs f.mu.
-func (f *Fleet) endpoint(address netip.AddrPort) *Endpoint {
-	e := f.endpoints[address]
+func (f *Fleet) endpoint(at netip.AddrPort) *Endpoint {
+	key := addressOf(at)
+	e := f.endpoints[key]
 	if e == nil {
-		text := address.String()
-		e = &Endpoint{Address: text, Hash: xxhash.Sum64String(text)}
-		f.endpoints[address] = e
+		e = &Endpoint{address: key, sweep: f.sweeps}
+		f.endpoints[key] = e
 	}
 	return e
 }
@@ -130,19 +167,19 @@ func (f *Fleet) Sweep() {
 	defer f.mu.Unlock()
 	f.sweeps++
 	for target, pool := range f.pools.All() {
-		if pool.idle.Swap(true) {
+		if !pool.state.CompareAndSwap(used, idle) {
 			f.pools.Delete(target)
-			f.cached -= pool.cost()
+			f.forget(pool)
 			continue
 		}
 		for i := range pool.all {
 			pool.all[i].sweep = f.sweeps
 		}
 	}
-	forgiven := f.Now() - f.rules.Load().MaxTime
-	for address, e := range f.endpoints {
-		if e.sweep != f.sweeps && e.inFlight.Load() == 0 && e.ejectedAt(forgiven) == nil {
-			delete(f.endpoints, address)
+	forgiven := max(0, f.Now()-f.rules.Load().MaxTime)
+	for key, e := range f.endpoints {
+		if e.sweep != f.sweeps && e.inFlight.Load() == 0 && e.until() <= forgiven {
+			delete(f.endpoints, key)
 		}
 	}
 }
@@ -154,7 +191,7 @@ func (f *Fleet) Totals() (inFlight, ejected int) {
 	now := f.Now()
 	for _, e := range f.endpoints {
 		inFlight += int(e.inFlight.Load())
-		if e.ejectedAt(now) != nil {
+		if now < e.until() {
 			ejected++
 		}
 	}

@@ -23,8 +23,8 @@ type rankTable [hashBuckets]atomic.Uint64
 func (r *rotation) byHash(key uint64) (choice Choice) {
 	have := 0
 	for _, index := range r.recall(key % hashBuckets) {
-		if index > 0 && (have == 0 || r.slots[index-1].access == choice[0].access) {
-			choice[have] = r.slots[index-1].Member
+		if index > 0 && (have == 0 || r.active[index-1].access == choice[0].access) {
+			choice[have] = &r.active[index-1]
 			have++
 		}
 	}
@@ -32,7 +32,7 @@ func (r *rotation) byHash(key uint64) (choice Choice) {
 }
 
 func (r *rotation) recall(bucket uint64) (ranking [Attempts]uint64) {
-	if len(r.slots) <= rankAbove || len(r.slots) >= 1<<rankBits {
+	if len(r.active) <= rankAbove || len(r.active) >= 1<<rankBits {
 		return r.rank(bucket)
 	}
 	if r.ranks.Load() == nil {
@@ -52,21 +52,21 @@ func (r *rotation) recall(bucket uint64) (ranking [Attempts]uint64) {
 	return ranking
 }
 
-// rank returns the best slots' indexes plus one, or 0 where there are too few.
+// rank returns the best members' indexes plus one, or 0 where there are too few.
 func (r *rotation) rank(bucket uint64) (ranking [Attempts]uint64) {
 	var scores [Attempts]float64
 	for i := range scores {
 		scores[i] = math.Inf(1)
 	}
 	seed := mix(bucket + 1)
-	for i := range r.slots {
-		s := &r.slots[i]
-		draw := unit(mix(seed ^ s.Hash))
+	for i := range r.active {
+		m := &r.active[i]
+		draw := unit(mix(seed ^ m.Hash()))
 		// The score is -ln(1-draw)/weight, which is at least draw/weight.
-		if draw >= scores[Attempts-1]*float64(s.steady) {
+		if draw >= scores[Attempts-1]*float64(m.steady) {
 			continue
 		}
-		score, index := -math.Log(1-draw)/float64(s.steady), uint64(i)+1
+		score, index := -math.Log(1-draw)/float64(m.steady), uint64(i)+1
 		for place := range scores {
 			if score < scores[place] {
 				scores[place], score = score, scores[place]

@@ -48,21 +48,21 @@ func (p *Pool) Pick(request Request) Choice {
 	r := p.current(request.Now)
 	var choice Choice
 	switch {
-	case len(r.slots) == 1:
-		choice[0] = r.slots[0].Member
+	case len(r.active) == 1:
+		choice[0] = &r.active[0]
 	case request.Policy == Hash:
 		choice = r.byHash(request.Key)
 	case request.Policy == LeastRequest:
 		choice[0] = r.leastRequest(request.Now)
 	case r.even:
-		choice[0] = r.slots[p.turn.Add(1)%uint64(len(r.slots))].Member
+		choice[0] = &r.active[p.turn.Add(1)%uint64(len(r.active))]
 	default:
-		choice[0] = r.slots[r.at(Spread(p.turn.Add(1)))].Member
+		choice[0] = &r.active[r.at(Spread(p.turn.Add(1)))]
 	}
 	if r.remote != nil && request.Policy != Hash {
-		other := r.remote[randomIndex(len(r.remote))]
+		other := &r.remote[randomIndex(len(r.remote))]
 		if load := choice[0].inFlight.Load(); int(load) >= request.SpillAt && other.inFlight.Load() < load {
-			choice[0] = other.Member
+			choice[0] = other
 		}
 	}
 	r.addFallbacks(&choice)
@@ -75,35 +75,35 @@ func Spread(turn uint64) float64 { return unit(turn * 0x9e3779b97f4a7c15) }
 
 func unit(bits uint64) float64 { return float64(bits>>11) / (1 << 53) }
 
-func randomIndex(n int) int { return rand.IntN(n) } //nolint:gosec // spreads load, guards nothing
+func randomIndex(n int) int { return rand.IntN(n) }
 
-func randomPoint() float64 { return rand.Float64() } //nolint:gosec // spreads load, guards nothing
+func randomPoint() float64 { return rand.Float64() }
 
 // leastRequest draws two members by weight and keeps the first unless the second is better.
 func (r *rotation) leastRequest(now Moment) *Member {
 	i := r.at(randomPoint())
-	first := &r.slots[i]
-	if first.inFlight.Load() == 0 && first.latency.Load() < int64(slowMargin) {
-		return first.Member
+	first := &r.active[i]
+	if first.inFlight.Load() == 0 && first.latency() < slowMargin {
+		return first
 	}
-	var second *slot
+	var second *Member
 	if r.even {
-		second = &r.slots[(i+1+randomIndex(len(r.slots)-1))%len(r.slots)]
+		second = &r.active[(i+1+randomIndex(len(r.active)-1))%len(r.active)]
 	} else { // a point on the ring of weights, outside the first's share
-		second = &r.slots[r.search(math.Mod(first.upTo+randomPoint()*(r.total()-float64(first.weight)), r.total()))]
+		second = &r.active[r.search(math.Mod(float64(first.upTo)+randomPoint()*(r.total()-float64(first.weight)), r.total()))]
 	}
 	if first.yieldsTo(second, now) {
-		return second.Member
+		return second
 	}
-	return first.Member
+	return first
 }
 
-func (s *slot) yieldsTo(other *slot, now Moment) bool {
-	load, otherLoad := float64(s.inFlight.Load()), float64(other.inFlight.Load())
-	weight, otherWeight := float64(s.weight), float64(other.weight)
-	latency, otherLatency := time.Duration(s.latency.Load()), time.Duration(other.latency.Load())
+func (m *Member) yieldsTo(other *Member, now Moment) bool {
+	load, otherLoad := float64(m.inFlight.Load()), float64(other.inFlight.Load())
+	weight, otherWeight := float64(m.weight), float64(other.weight)
+	latency, otherLatency := m.latency(), other.latency()
 	if latency > slowFactor*otherLatency+slowMargin || otherLatency > slowFactor*latency+slowMargin {
-		if load == 0 && now-Moment(s.sampledAt.Load()) > min(probeFactor*latency, maxProbeWait) {
+		if load == 0 && now-Moment(m.sampledAt.Load()) > min(probeFactor*latency, maxProbeWait) {
 			return false
 		}
 		// One that has never answered counts as quick, but not as infinitely so.
@@ -122,14 +122,14 @@ func (s *slot) yieldsTo(other *slot, now Moment) bool {
 func (r *rotation) addFallbacks(choice *Choice) {
 	if r.remote != nil { // the last attempt leaves the zone, in case all of it is down
 		choice[Attempts-1] = nil
-		choice.fill(r.slots, Attempts-1, true)
+		choice.fill(r.active, Attempts-1, true)
 		choice.fill(r.remote, Attempts, true)
 	}
-	choice.fill(r.slots, Attempts, true)
+	choice.fill(r.active, Attempts, true)
 	if choice[Attempts-1] != nil {
 		return
 	}
-	choice.fill(r.slots, Attempts, false)
+	choice.fill(r.active, Attempts, false)
 	choice.fill(r.remote, Attempts, false)
 	choice.fill(r.ejected, Attempts, false)
 	for i, repeat := 1, 0; i < Attempts; i++ {
@@ -142,20 +142,24 @@ func (r *rotation) addFallbacks(choice *Choice) {
 
 // fill adds members until the choice has want, starting anywhere so that a dead
 // member's requests spread out.
-func (c *Choice) fill(slots []slot, want int, unblemished bool) {
+func (c *Choice) fill(members []Member, want int, unblemished bool) {
 	have := slices.Index(c[:], nil)
-	if have < 0 || len(slots) == 0 {
+	if have < 0 || len(members) == 0 {
 		return
 	}
-	at := randomIndex(len(slots))
-	for left := min(len(slots), maxScan); left > 0 && have < want; left-- {
-		if at++; at == len(slots) {
+	at := randomIndex(len(members))
+	for left := min(len(members), maxScan); left > 0 && have < want; left-- {
+		if at++; at == len(members) {
 			at = 0
 		}
-		m := slots[at].Member
-		if m.access == c[0].access && !slices.Contains(c[:have], m) && (!unblemished || m.failures.Load() == 0) {
+		m := &members[at]
+		if m.access == c[0].access && !c.has(m.Endpoint) && (!unblemished || m.failures.Load() == 0) {
 			c[have] = m
 			have++
 		}
 	}
+}
+
+func (c *Choice) has(e *Endpoint) bool {
+	return slices.ContainsFunc(c[:], func(m *Member) bool { return m != nil && m.Endpoint == e })
 }

@@ -3,6 +3,7 @@ package balance
 import (
 	"cmp"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -36,9 +37,13 @@ type Variant struct {
 type Member struct {
 	*Endpoint
 
-	access   unique.Handle[Access]
-	instance *resolver.Instance
-	joined   Moment // 0 if it was there when the pool was first used
+	access unique.Handle[Access]
+	index  int32 // in Pool.instances
+	// weight includes warm-up. The hash policy leaves that out and goes by
+	// steady, so that replicas agree.
+	weight, steady float32
+	// upTo is the sum of the weights so far in its rotation.
+	upTo float32
 }
 
 // Access says how to talk to the member.
@@ -46,19 +51,26 @@ func (m *Member) Access() Access { return m.access.Value() }
 
 // Pool is the pickable part of one view of a service.
 type Pool struct {
-	members  []Member
+	// What every pick reads comes first.
+	view     *resolver.View
+	state    atomic.Uint32
 	rotation atomic.Pointer[rotation]
 	turn     atomic.Uint64
-	parts    atomic.Uint64 // gives each part the next turn, so that round robin goes on across them
-	idle     atomic.Bool
-	view     *resolver.View
 	fleet    *Fleet
+	tagged   map[string]*Pool
+	members  []Member
+	// first is the rotation that the pool starts with, kept here to be near.
+	first rotation
 
+	instances []resolver.Instance
+	// joined has the members that came after the pool's first use, while they warm up.
+	joined    map[*Endpoint]Moment
 	zone      string
 	slowStart time.Duration
 	// all is members plus those of the tagged pools.
-	all    []Member
-	tagged map[string]*Pool
+	all []Member
+	// parts gives each part the next turn, so that round robin goes on across them.
+	parts atomic.Uint64
 	// Proxied is set if instances were left out because they need an egress proxy.
 	Proxied bool
 	// Unroutable is set if some were left out because they speak neither HTTP nor gRPC.
@@ -67,8 +79,8 @@ type Pool struct {
 
 // newPool needs f.mu.
 func (f *Fleet) newPool(target Target, result resolver.Result, old *Pool) *Pool {
-	p := &Pool{view: result.View, fleet: f, zone: target.Zone, slowStart: target.SlowStart}
-	p.turn.Store(rand.Uint64() >> 1) //nolint:gosec // spreads load, guards nothing
+	p := &Pool{view: result.View, fleet: f, instances: result.Instances, zone: target.Zone, slowStart: target.SlowStart}
+	p.turn.Store(rand.Uint64() >> 1)
 	if target.Selector.Size() == 0 {
 		p.all = make([]Member, 0, len(result.Instances))
 	}
@@ -84,7 +96,10 @@ func (f *Fleet) newPool(target Target, result resolver.Result, old *Pool) *Pool 
 		case !ok:
 			p.Unroutable = true
 		default:
-			p.all = append(p.all, Member{Endpoint: f.endpoint(instance.Endpoint()), access: unique.Make(access), instance: instance})
+			p.all = append(p.all, Member{
+				Endpoint: f.endpoint(instance.Endpoint()), access: unique.Make(access), index: int32(i),
+				weight: instance.Weight, steady: instance.Weight,
+			})
 		}
 	}
 	if old != nil && target.SlowStart > 0 {
@@ -94,6 +109,13 @@ func (f *Fleet) newPool(target Target, result resolver.Result, old *Pool) *Pool 
 	if !namesTag(target) {
 		p.splitByTag()
 	}
+	return p.start()
+}
+
+// start works out the first rotation of a pool that no one else has yet.
+func (p *Pool) start() *Pool {
+	addUp(p.members)
+	p.arrange(&p.first, p.fleet.Now())
 	return p
 }
 
@@ -135,43 +157,41 @@ func accessOf(instance *resolver.Instance) (Access, bool) {
 }
 
 func (p *Pool) dateNewcomers(old *Pool) {
-	joined := make(map[*Endpoint]Moment, len(old.all))
+	known := make(map[*Endpoint]bool, len(old.all))
 	for _, m := range old.all {
-		joined[m.Endpoint] = m.joined
+		known[m.Endpoint] = true
 	}
 	now := p.fleet.Now()
-	for i := range p.all {
-		when, known := joined[p.all[i].Endpoint]
-		if !known {
-			when = now
+	p.joined = map[*Endpoint]Moment{}
+	for _, m := range p.all {
+		if when, ok := old.joined[m.Endpoint]; ok && now-when < p.slowStart {
+			p.joined[m.Endpoint] = when
+		} else if !known[m.Endpoint] {
+			p.joined[m.Endpoint] = now
 		}
-		p.all[i].joined = when
 	}
 }
 
 func (p *Pool) splitByTag() {
-	for _, m := range p.all {
-		tag := m.instance.Meta.Get(TagKey)
-		if tag == "" {
-			continue
-		}
-		if p.tagged == nil {
-			p.tagged = map[string]*Pool{}
-		}
-		if p.tagged[tag] == nil {
-			p.tagged[tag] = p.part(nil)
-		}
-		p.tagged[tag].members = append(p.tagged[tag].members, m)
+	tagOf := func(m Member) string { return p.instances[m.index].Meta.Get(TagKey) }
+	if !slices.ContainsFunc(p.all, func(m Member) bool { return tagOf(m) != "" }) {
+		return
 	}
-	if p.tagged != nil {
-		p.members = p.Only(func(m *Member) bool { return m.instance.Meta.Get(TagKey) == "" }).members
+	byTag := map[string][]Member{}
+	for _, m := range p.all {
+		byTag[tagOf(m)] = append(byTag[tagOf(m)], m)
+	}
+	p.members, p.tagged = byTag[""], map[string]*Pool{}
+	delete(byTag, "")
+	for tag, members := range byTag {
+		p.tagged[tag] = p.part(members)
 	}
 }
 
 func (p *Pool) part(members []Member) *Pool {
-	part := &Pool{members: members, fleet: p.fleet, zone: p.zone, slowStart: p.slowStart}
+	part := &Pool{members: members, fleet: p.fleet, instances: p.instances, joined: p.joined, zone: p.zone, slowStart: p.slowStart}
 	part.turn.Store(p.parts.Add(1))
-	return part
+	return part.start()
 }
 
 func (p *Pool) cost() int { return poolCost + len(p.all) }

@@ -2,6 +2,7 @@ package balance
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -20,33 +21,23 @@ const (
 
 // rotation is a pool's shares at one time, after ejection, warm-up and zones.
 type rotation struct {
-	slots []slot
-	// even is set if all slots have the same weight.
-	even bool
+	// active is the pool's own slice where none of those applies.
+	active []Member
+	// even is set if all active members have the same weight.
+	even    bool
+	epoch   atomic.Uint64
+	expires Moment // 0 if time alone changes nothing
 	// remote and ejected members get no share, but serve as fallbacks.
-	remote, ejected []slot
-
-	epoch atomic.Uint64
+	remote, ejected []Member
 	// ejections sums the ends of the members' ejections, to tell when they change.
 	ejections Moment
-	expires   Moment // 0 if time alone changes nothing
 
 	ranks atomic.Pointer[rankTable]
 }
 
-type slot struct {
-	*Member
-
-	// weight includes warm-up. The hash policy leaves that out and goes by
-	// steady, so that replicas agree.
-	weight, steady float32
-	// upTo is the sum of the weights so far.
-	upTo float64
-}
-
 func (p *Pool) current(now Moment) *rotation {
 	r, epoch := p.rotation.Load(), p.fleet.epoch.Load()
-	if r != nil && (r.expires == 0 || now < r.expires) {
+	if r.expires == 0 || now < r.expires {
 		if r.epoch.Load() == epoch {
 			return r
 		}
@@ -55,60 +46,67 @@ func (p *Pool) current(now Moment) *rotation {
 			return r
 		}
 	}
-	r = &rotation{ejections: p.sumEjections(), slots: make([]slot, 0, len(p.members))}
-	r.epoch.Store(epoch)
+	return p.arrange(new(rotation), now)
+}
+
+// arrange fills in a rotation and makes it the current one.
+func (p *Pool) arrange(r *rotation, now Moment) *rotation {
+	r.epoch.Store(p.fleet.epoch.Load())
+	r.ejections = p.sumEjections()
 	out := r.chooseEjected(p.members, now)
-	for i := range p.members {
-		m := &p.members[i]
-		s := slot{Member: m, steady: m.instance.Weight, weight: m.instance.Weight * r.warmth(m, p.slowStart, now)}
-		if out[m] {
-			r.ejected = append(r.ejected, s)
+	active := make([]Member, 0, len(p.members))
+	for _, m := range p.members {
+		if m.weight *= p.warmth(r, m, now); out[m.Endpoint] {
+			r.ejected = append(r.ejected, m)
 		} else {
-			r.slots = append(r.slots, s)
+			active = append(active, m)
 		}
 	}
-	if p.zone != "" {
-		r.prefer(p.zone)
+	if r.active = active; p.zone != "" {
+		r.prefer(func(m Member) bool { return p.instances[m.index].Meta.Matches(resolver.KeyZone, p.zone) })
 	}
-	r.even = true
-	total := 0.0
-	for i := range r.slots {
-		total += float64(r.slots[i].weight)
-		r.slots[i].upTo = total
-		r.even = r.even && r.slots[i].weight == r.slots[0].weight
+	if addUp(r.active); slices.Equal(r.active, p.members) {
+		r.active = p.members
 	}
+	r.even = !slices.ContainsFunc(r.active, func(m Member) bool { return m.weight != r.active[0].weight })
 	p.rotation.Store(r)
 	return r
 }
 
+func addUp(members []Member) {
+	total := 0.0
+	for i := range members {
+		total += float64(members[i].weight)
+		members[i].upTo = float32(min(total, math.MaxFloat32))
+	}
+}
+
 func (p *Pool) sumEjections() (sum Moment) {
 	for i := range p.members {
-		if last := p.members[i].ejection.Load(); last != nil {
-			sum += last.until
-		}
+		sum += p.members[i].until()
 	}
 	return sum
 }
 
 // chooseEjected leaves out at most half of the members, rounded up, and never
 // all. Of too many, those that failed most recently stay out.
-func (r *rotation) chooseEjected(members []Member, now Moment) map[*Member]bool {
+func (r *rotation) chooseEjected(members []Member, now Moment) map[*Endpoint]bool {
 	type candidate struct {
-		member *Member
+		member *Endpoint
 		from   Moment
 	}
 	var candidates []candidate
 	for i := range members {
-		if last := members[i].ejectedAt(now); last != nil {
-			candidates = append(candidates, candidate{&members[i], last.from})
-			r.expireBy(last.until)
+		if e := members[i].Endpoint; now < e.until() {
+			candidates = append(candidates, candidate{e, Moment(e.ejectedFrom.Load())})
+			r.expireBy(e.until())
 		}
 	}
 	if candidates == nil {
 		return nil
 	}
 	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.from, a.from) })
-	out := map[*Member]bool{}
+	out := map[*Endpoint]bool{}
 	for _, c := range candidates[:min(len(candidates), (len(members)+1)/2, len(members)-1)] {
 		out[c.member] = true
 	}
@@ -116,11 +114,12 @@ func (r *rotation) chooseEjected(members []Member, now Moment) map[*Member]bool 
 }
 
 // warmth follows the instance's own warm-up if it has one, else the route's slow start.
-func (r *rotation) warmth(m *Member, slowStart time.Duration, now Moment) float32 {
-	age, period := now-m.joined, slowStart
-	if own := m.instance.Warmup; own.Period > 0 {
+func (p *Pool) warmth(r *rotation, m Member, now Moment) float32 {
+	joined, isNew := p.joined[m.Endpoint]
+	age, period := now-joined, p.slowStart
+	if own := p.instances[m.index].Warmup; own.Period > 0 {
 		age, period = time.Since(time.UnixMilli(own.StartUnixMilli)), own.Period
-	} else if m.joined == 0 {
+	} else if !isNew {
 		return 1
 	}
 	if age >= period {
@@ -138,48 +137,47 @@ func (r *rotation) expireBy(when Moment) {
 
 // prefer gives the zone all requests while enough of it is in rotation, and
 // the other zones a share that grows as it is ejected.
-func (r *rotation) prefer(zone string) {
-	isLocal := func(s slot) bool { return s.instance.Meta.Matches(resolver.KeyZone, zone) }
-	var local, remote []slot
+func (r *rotation) prefer(isLocal func(Member) bool) {
+	var local, remote []Member
 	var localWeight, remoteWeight, lostWeight float32
-	for _, s := range r.slots {
-		if isLocal(s) {
-			local, localWeight = append(local, s), localWeight+s.steady
+	for _, m := range r.active {
+		if isLocal(m) {
+			local, localWeight = append(local, m), localWeight+m.steady
 		} else {
-			remote, remoteWeight = append(remote, s), remoteWeight+s.steady
+			remote, remoteWeight = append(remote, m), remoteWeight+m.steady
 		}
 	}
 	if local == nil || remote == nil {
 		return
 	}
-	for _, s := range r.ejected {
-		if isLocal(s) {
-			lostWeight += s.steady
+	for _, m := range r.ejected {
+		if isLocal(m) {
+			lostWeight += m.steady
 		}
 	}
 	share := zoneHeadroom * localWeight / (localWeight + lostWeight)
-	r.slots, r.remote = local, remote
+	r.active, r.remote = local, remote
 	if share >= 1 {
 		return
 	}
 	scale := (1 - share) / share * localWeight / remoteWeight
-	for _, s := range remote {
-		s.weight, s.steady = s.weight*scale, s.steady*scale
-		r.slots = append(r.slots, s)
+	for _, m := range remote {
+		m.weight, m.steady = m.weight*scale, m.steady*scale
+		r.active = append(r.active, m)
 	}
 }
 
-// at returns the index of the slot whose share covers a point in [0, 1).
+// at returns the index of the member whose share covers a point in [0, 1).
 func (r *rotation) at(point float64) int {
 	if r.even {
-		return int(point * float64(len(r.slots)))
+		return int(point * float64(len(r.active)))
 	}
 	return r.search(point * r.total())
 }
 
-func (r *rotation) total() float64 { return r.slots[len(r.slots)-1].upTo }
+func (r *rotation) total() float64 { return float64(r.active[len(r.active)-1].upTo) }
 
 func (r *rotation) search(weight float64) int {
-	i, _ := slices.BinarySearchFunc(r.slots, weight, func(s slot, weight float64) int { return cmp.Compare(s.upTo, weight) })
-	return min(i, len(r.slots)-1)
+	i, _ := slices.BinarySearchFunc(r.active, weight, func(m Member, weight float64) int { return cmp.Compare(float64(m.upTo), weight) })
+	return min(i, len(r.active)-1)
 }

@@ -58,7 +58,7 @@ func (f *fields) inner() fields { return fields{rest: f.bytes, broken: f.broken}
 
 // text is the current field as a string that shares the message's buffer.
 func (f *fields) text() string {
-	return unsafe.String(unsafe.SliceData(f.bytes), len(f.bytes)) //nolint:gosec // see Message
+	return unsafe.String(unsafe.SliceData(f.bytes), len(f.bytes))
 }
 
 // entry reads the current field as one entry of a map from strings to messages.
@@ -86,7 +86,7 @@ func (w *writer) begin(number byte) int {
 
 func (w *writer) end(start int) {
 	if size := len(w.out) - start; size < 0x80 {
-		w.out[start-1] = byte(size) //nolint:gosec // checked above
+		w.out[start-1] = byte(size)
 	} else {
 		w.widen(start)
 	}

@@ -115,10 +115,10 @@ func (m *Message) decode() error {
 	for f := (fields{rest: m.buffer, broken: &m.broken}); f.next(); {
 		switch f.number {
 		case 2, 3, 6, 7:
-			m.Kind = Kind(f.number) //nolint:gosec // one of the cases
+			m.Kind = Kind(f.number)
 			m.readHeaders(f.inner())
 		case 4, 5:
-			m.Kind = Kind(f.number) //nolint:gosec // one of the cases
+			m.Kind = Kind(f.number)
 			m.readChunk(f.inner())
 		case 8:
 			m.readMetadata(f.inner())
