@@ -50,10 +50,8 @@ func (s *Server) mcpRoutes(current *settings) *table {
 	t := &mcpTable{list: list, settings: current}
 	// Backwards, since the list is sorted and /a/b must come before /a.
 	for i, server := range slices.Backward(list.Servers) {
-		r := &route{
-			index: len(list.Servers) - i, name: "MCP server " + server.Path, mcp: &server.MCPServer,
-			backends: []backend{{service: server.Service, share: 1}}, balancing: current.balancing,
-		}
+		r := newRoute(len(list.Servers)-i, "MCP server "+server.Path, []Backend{{Service: server.Service}}, current.balancing)
+		r.mcp = &server.MCPServer
 		for _, host := range server.Hosts {
 			t.add(Match{Host: host, PathPrefix: server.Path}, r)
 		}

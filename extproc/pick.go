@@ -73,9 +73,7 @@ func (x *exchange) findRoute() (*route, *refusal) {
 		service = x.streamMetadata(ServiceMetadata)
 	}
 	if service != "" {
-		x.named.backends = append(x.named.backends[:0], backend{service: resolver.Fold(service), share: 1})
-		x.named.balancing = x.settings.balancing
-		return &x.named, nil
+		return x.routeTo(resolver.Fold(service), x.settings.balancing), nil
 	}
 	x.address = addressOf(&x.in)
 	if climbs(x.address.path) {
@@ -85,6 +83,12 @@ func (x *exchange) findRoute() (*route, *refusal) {
 		return r, nil
 	}
 	return nil, noRoute
+}
+
+// routeTo returns a route for this request alone.
+func (x *exchange) routeTo(service string, how *balancing) *route {
+	x.named.backends, x.named.balancing = append(x.named.backends[:0], backend{service: service, share: 1}), how
+	return &x.named
 }
 
 func (s *Server) match(current *settings, to address, headers []wire.Header) *route {
@@ -109,7 +113,7 @@ func (x *exchange) streamMetadata(key string) string {
 func (x *exchange) findPool(r *route, request balance.Request) (*balance.Pool, *refusal) {
 	switch len(r.backends) {
 	case 0:
-		return x.poolOf(&backend{service: x.address.host}, r.balancing, noRoute)
+		return x.poolOf(&x.routeTo(x.address.host, r.balancing).backends[0], r.balancing, noRoute)
 	case 1:
 		return x.poolOf(&r.backends[0], r.balancing, noInstance)
 	}

@@ -40,12 +40,14 @@ type route struct {
 	// backends is empty if the request's host names the service.
 	backends  []backend
 	balancing *balancing
-	// index is the place in Config.Routes, or in the list of MCP servers.
-	index   int
-	variant *balance.Variant
-	turn    atomic.Uint64
-	name    string
-	mcp     *resolver.MCPServer
+	variant   *balance.Variant
+	mcp       *resolver.MCPServer
+	// sole holds the usual one backend, which saves a cache miss.
+	sole [1]backend
+	turn atomic.Uint64
+	// index is the place in Config.Routes, or among the MCP servers.
+	index int
+	name  string
 }
 
 type backend struct {
@@ -77,7 +79,7 @@ func (s *settings) addRoute(index int, r Route) {
 		how = newBalancing(*r.Balance)
 	}
 	if r.Triple == nil {
-		s.routes.add(r.Match, &route{index: index, name: r.Name, backends: newBackends(r.Backends), balancing: how})
+		s.routes.add(r.Match, newRoute(index, r.Name, r.Backends, how))
 		return
 	}
 	variant := &balance.Variant{Known: true, Group: r.Triple.Group, Version: r.Triple.Version}
@@ -87,7 +89,9 @@ func (s *settings) addRoute(index int, r Route) {
 			backends = []Backend{{Service: r.Triple.service(name)}}
 		}
 		r.Match.PathPrefix = "/" + name
-		s.routes.add(r.Match, &route{index: index, name: r.Name, backends: newBackends(backends), balancing: how, variant: variant})
+		added := newRoute(index, r.Name, backends, how)
+		added.variant = variant
+		s.routes.add(r.Match, added)
 	}
 }
 
@@ -97,18 +101,19 @@ func (t *Triple) service(name string) string {
 	return fmt.Sprintf("providers:%s:%s:%s.%s", name, cmp.Or(t.Version, "0.0.0"), t.Group, suffix)
 }
 
-func newBackends(list []Backend) []backend {
+func newRoute(index int, name string, list []Backend, how *balancing) *route {
+	r := &route{index: index, name: name, balancing: how}
 	total := 0.0
 	for _, b := range list {
 		total += b.weight()
 	}
-	backends := make([]backend, 0, len(list))
+	r.backends = r.sole[:0]
 	for _, b := range list {
 		if b.weight() > 0 {
-			backends = append(backends, backend{service: resolver.Fold(b.Service), selector: resolver.NewMetadata(b.Selector), share: b.weight() / total})
+			r.backends = append(r.backends, backend{service: resolver.Fold(b.Service), selector: resolver.NewMetadata(b.Selector), share: b.weight() / total})
 		}
 	}
-	return backends
+	return r
 }
 
 func newBalancing(b Balance) *balancing {

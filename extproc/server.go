@@ -32,7 +32,7 @@ const (
 	maxStreams      = 16 << 10
 	maxMetadataSize = 64 << 10
 	// streamWorkers keep their grown stacks. Streams beyond them get a new goroutine.
-	streamWorkers = 256
+	streamWorkers = 128
 	// Fixed windows spare the pings with which gRPC would size them.
 	streamWindow, connectionWindow = 1 << 20, 16 << 20
 

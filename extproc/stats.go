@@ -38,6 +38,9 @@ func (s *Server) Stats() Stats {
 	return stats
 }
 
+// Picks is Stats().Picks, without the walk over all instances.
+func (s *Server) Picks() uint64 { return s.counters.picks.Load() }
+
 // Ejected reports whether an instance is ejected, and until when.
 func (s *Server) Ejected(address netip.AddrPort) (until time.Time, ok bool) {
 	left, ok := s.fleet.Ejected(address)

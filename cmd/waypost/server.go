@@ -95,13 +95,20 @@ func (s *server) listen(ctx context.Context, options *serveOptions) (err error) 
 	return nil
 }
 
+func (s *server) picks() uint64 {
+	if s.picker == nil {
+		return 0
+	}
+	return s.picker.Picks()
+}
+
 // run serves until ctx ends and the picker has drained. All else goes on through the drain.
 func (s *server) run(ctx context.Context, options *serveOptions) error {
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	group, running := errgroup.WithContext(running)
 	group.Go(func() error { return config.Watch(running, options.paths, s.filesChanged) })
-	group.Go(func() error { heap.Tend(running); return nil })
+	group.Go(func() error { heap.Tend(running, s.picks); return nil })
 
 	// Until each entry is known, a miss could not be told from a name that is still loading.
 	select {

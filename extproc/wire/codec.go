@@ -40,15 +40,8 @@ func (c Codec) Unmarshal(data mem.BufferSlice, v any) error {
 	return m.decode()
 }
 
-// Reply is an encoded ProcessingResponse. It may be sent only once, unless it
-// comes from Keep.
+// Reply is an encoded ProcessingResponse. Only those of Pass and Refuse may be sent twice.
 type Reply struct{ data mem.BufferSlice }
-
-// Keep returns a reply that can be sent any number of times.
-func (r Reply) Keep() Reply {
-	defer r.data.Free()
-	return Reply{mem.BufferSlice{mem.SliceBuffer(r.data.Materialize())}}
-}
 
 // bufferSize is just above the size at which gRPC starts to hand buffers back.
 const bufferSize = 1152

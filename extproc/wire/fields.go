@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"encoding/binary"
 	"unsafe"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -57,9 +58,9 @@ func (f *fields) next() bool {
 func (f *fields) inner() fields { return fields{rest: f.bytes, broken: f.broken} }
 
 // text is the current field as a string that shares the message's buffer.
-func (f *fields) text() string {
-	return unsafe.String(unsafe.SliceData(f.bytes), len(f.bytes))
-}
+func (f *fields) text() string { return shared(f.bytes) }
+
+func shared(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // entry reads the current field as one entry of a map from strings to messages.
 func (f *fields) entry() (key string, value fields) {
@@ -75,43 +76,31 @@ func (f *fields) entry() (key string, value fields) {
 	return key, value
 }
 
-// writer builds a protobuf message, filling in lengths as nested messages end.
-type writer struct{ out []byte }
+// Replies are written front to back, from sizes worked out beforehand. Their
+// field numbers are all below 16, so a tag is one byte.
 
-// begin starts a nested message; pass the result to end. Field numbers are below 16.
-func (w *writer) begin(number byte) int {
-	w.out = append(w.out, number<<3|byte(protowire.BytesType), 0)
-	return len(w.out)
+// framed is the size of a field with that many bytes of content.
+func framed(size int) int { return 1 + protowire.SizeVarint(uint64(size)) + size }
+
+// appendHead starts a field with that many bytes of content.
+func appendHead(out []byte, number byte, size int) []byte {
+	return binary.AppendUvarint(append(out, number<<3|byte(protowire.BytesType)), uint64(size))
 }
 
-func (w *writer) end(start int) {
-	if size := len(w.out) - start; size < 0x80 {
-		w.out[start-1] = byte(size)
-	} else {
-		w.widen(start)
-	}
+func appendText(out []byte, number byte, text string) []byte {
+	return append(appendHead(out, number, len(text)), text...)
 }
 
-func (w *writer) widen(start int) {
-	size := uint64(len(w.out[start:]))
-	extra := protowire.SizeVarint(size) - 1
-	w.out = append(w.out, make([]byte, extra)...)
-	copy(w.out[start+extra:], w.out[start:])
-	protowire.AppendVarint(w.out[:start-1], size)
+func appendVarint(out []byte, number byte, value uint64) []byte {
+	return binary.AppendUvarint(append(out, number<<3), value)
 }
 
-func (w *writer) text(number byte, text string) {
-	start := w.begin(number)
-	w.out = append(w.out, text...)
-	w.end(start)
-}
+// flagSize is the size of what appendFlag writes.
+const flagSize = 2
 
-func (w *writer) varint(number byte, value uint64) {
-	w.out = protowire.AppendVarint(append(w.out, number<<3), value)
-}
-
-func (w *writer) flag(number byte, set bool) {
+func appendFlag(out []byte, number byte, set bool) []byte {
 	if set {
-		w.varint(number, 1)
+		return append(out, number<<3, 1)
 	}
+	return append(out, number<<3, 0)
 }

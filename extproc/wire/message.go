@@ -150,21 +150,42 @@ func (m *Message) readHeaders(f fields) {
 		if f.number != 1 {
 			continue
 		}
-		for list := f.inner(); list.next() && len(m.Headers) <= maxItems; {
-			if list.number != 1 {
-				continue
+		for list := f.inner(); len(m.Headers) <= maxItems; {
+			m.Headers, list.rest = appendShortHeaders(m.Headers, list.rest)
+			if !list.next() {
+				break
 			}
-			var header Header
-			for h := list.inner(); h.next(); {
-				if h.number == 1 {
-					header.Name = h.text()
-				} else if h.number <= 3 && len(h.bytes) > 0 { // value or raw_value
-					header.Value = h.text()
-				}
+			if list.number == 1 {
+				m.Headers = append(m.Headers, readHeader(list.inner()))
 			}
-			m.Headers = append(m.Headers, header)
 		}
 	}
+}
+
+func readHeader(f fields) (header Header) {
+	for f.next() {
+		if f.number == 1 {
+			header.Name = f.text()
+		} else if f.number <= 3 && len(f.bytes) > 0 { // value or raw_value
+			header.Value = f.text()
+		}
+	}
+	return header
+}
+
+// appendShortHeaders takes headers for as long as they have the usual layout: a
+// key and a raw_value, with every length in one byte.
+func appendShortHeaders(headers []Header, b []byte) ([]Header, []byte) {
+	const firstField, rawValue = 1<<3 | 2, 3<<3 | 2
+	for len(b) >= 6 && b[0] == firstField && b[1] < 0x80 && b[2] == firstField && len(headers) <= maxItems {
+		end, nameEnd := 2+int(b[1]), 4+int(b[3])
+		if end > len(b) || nameEnd+2 > end || b[nameEnd] != rawValue || nameEnd+2+int(b[nameEnd+1]) != end {
+			break
+		}
+		text := shared(b)
+		headers, b = append(headers, Header{text[4:nameEnd], text[nameEnd+2 : end]}), b[end:]
+	}
+	return headers, b
 }
 
 func (m *Message) readChunk(f fields) {

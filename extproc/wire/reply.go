@@ -32,128 +32,102 @@ func Pass(kind Kind) Reply { return passes[kind] }
 
 var passes = func() (replies [ResponseTrailers + 1]Reply) {
 	for kind := RequestHeaders; kind <= ResponseTrailers; kind++ {
-		buffer, w := newReply()
-		w.end(w.begin(kind.replyField()))
-		replies[kind] = w.reply(buffer).Keep()
+		replies[kind] = constant(appendHead(nil, kind.replyField(), 0))
 	}
 	return replies
 }()
 
 // Reply encodes the edit as the answer to RequestHeaders or ResponseHeaders.
 func (e *Edit) Reply(kind Kind) Reply {
-	buffer, w := newReply()
-	response := w.begin(kind.replyField())
-	common := w.begin(1)
-	w.mutation(e.Set)
-	w.flag(5, e.Reroute)
-	w.end(common)
-	w.end(response)
+	buffer := replyBuffers.Get(0)
+	mutation := 0
+	for _, h := range e.Set {
+		mutation += framed(mutationSize(h))
+	}
+	common := framed(mutation) + flagSize
+	out := appendHead(appendHead(*buffer, kind.replyField(), framed(common)), 1, common)
+	out = appendHead(out, 2, mutation)
+	for _, h := range e.Set {
+		out = appendMutation(out, h)
+	}
+	out = appendFlag(out, 5, e.Reroute)
 	if len(e.Metadata) > 0 {
-		w.metadata(e.Metadata)
+		out = appendMetadata(out, e.Metadata)
 	}
-	if e.Ask != AskNothing {
-		const send, streamed = 1, 1
-		mode := w.begin(9)
-		w.varint(2, send)
-		if e.Ask == AskBody {
-			w.varint(4, streamed)
-		}
-		w.end(mode)
+	if e.Ask != AskNothing { // a mode_override, in which SEND and STREAMED are both 1
+		out = appendFlag(appendFlag(appendHead(out, 9, 2*flagSize), 2, true), 4, e.Ask == AskBody)
 	}
-	return w.reply(buffer)
+	return pooled(buffer, out)
 }
 
-// Refuse makes the gateway answer the client itself. Details is for its access log.
+func mutationSize(h Header) int {
+	if h.Value == "" {
+		return len(h.Name)
+	}
+	return framed(framed(len(h.Name))+framed(len(h.Value))) + flagSize
+}
+
+func appendMutation(out []byte, h Header) []byte {
+	const overwrite = 2
+	if h.Value == "" {
+		return appendText(out, 2, h.Name)
+	}
+	header := framed(len(h.Name)) + framed(len(h.Value))
+	out = appendHead(appendHead(out, 1, framed(header)+flagSize), 1, header)
+	return appendVarint(appendText(appendText(out, 1, h.Name), 3, h.Value), 3, overwrite)
+}
+
+// appendMetadata writes a Struct that holds one Struct of strings.
+func appendMetadata(out []byte, items []Header) []byte {
+	const structValue = 5
+	entrySize := func(item Header) int { return framed(len(item.Name)) + framed(framed(len(item.Value))) }
+	inner := 0
+	for _, item := range items {
+		inner += framed(entrySize(item))
+	}
+	namespace := framed(len(Namespace)) + framed(framed(inner))
+	out = appendHead(appendHead(out, 8, framed(namespace)), 1, namespace)
+	out = appendHead(appendHead(appendText(out, 1, Namespace), 2, framed(inner)), structValue, inner)
+	for _, item := range items {
+		out = appendText(appendHead(out, 1, entrySize(item)), 1, item.Name)
+		out = appendText(appendHead(out, 2, framed(len(item.Value))), stringValue, item.Value)
+	}
+	return out
+}
+
+// Refuse makes the gateway answer the client itself. Details is for its access
+// log. The reply can be sent any number of times.
 func Refuse(status uint16, details, text string) Reply {
-	buffer, w := newReply()
-	response := w.begin(7)
-	code := w.begin(1)
-	w.varint(1, uint64(status))
-	w.end(code)
-	w.text(3, text+"\n")
-	w.text(5, details)
-	w.end(response)
-	return w.reply(buffer).Keep()
+	response := appendText(nil, 1, string(appendVarint(nil, 1, uint64(status))))
+	response = appendText(appendText(response, 3, text+"\n"), 5, details)
+	return constant(appendText(nil, 7, string(response)))
 }
 
 // Replace swaps the data of a body message for other data.
 func Replace(kind Kind, data string) Reply {
-	return bodyReply(kind, func(w *writer) { w.text(1, data) })
+	buffer := replyBuffers.Get(0)
+	return pooled(buffer, appendText(appendBodyMutation(*buffer, kind, framed(len(data))), 1, data))
 }
 
 // Echo sends a chunk on to a gateway that kept no copy of it.
 func Echo(kind Kind, chunk Chunk) Reply {
-	return bodyReply(kind, func(w *writer) {
-		streamed := w.begin(3)
-		w.text(1, chunk.Data)
-		w.flag(2, chunk.Last)
-		w.flag(3, chunk.Empty)
-		w.flag(4, chunk.Compressed)
-		w.end(streamed)
-	})
+	buffer, streamed := replyBuffers.Get(0), framed(len(chunk.Data))+3*flagSize
+	out := appendText(appendHead(appendBodyMutation(*buffer, kind, framed(streamed)), 3, streamed), 1, chunk.Data)
+	return pooled(buffer, appendFlag(appendFlag(appendFlag(out, 2, chunk.Last), 3, chunk.Empty), 4, chunk.Compressed))
 }
 
-func bodyReply(kind Kind, mutate func(*writer)) Reply {
-	buffer, w := newReply()
-	response := w.begin(kind.replyField())
-	common := w.begin(1)
-	mutation := w.begin(3)
-	mutate(&w)
-	w.end(mutation)
-	w.end(common)
-	w.end(response)
-	return w.reply(buffer)
+// appendBodyMutation starts a reply that holds a BodyMutation of that size.
+func appendBodyMutation(out []byte, kind Kind, size int) []byte {
+	out = appendHead(out, kind.replyField(), framed(framed(size)))
+	return appendHead(appendHead(out, 1, framed(size)), 3, size)
 }
 
 // replyField is the field of ProcessingResponse that answers this kind.
 func (k Kind) replyField() byte { return byte(k) - 1 }
 
-func newReply() (*[]byte, writer) {
-	buffer := replyBuffers.Get(0)
-	return buffer, writer{*buffer}
-}
+func constant(out []byte) Reply { return Reply{mem.BufferSlice{mem.SliceBuffer(out)}} }
 
-func (w *writer) reply(buffer *[]byte) Reply {
-	*buffer = w.out
+func pooled(buffer *[]byte, out []byte) Reply {
+	*buffer = out
 	return Reply{mem.BufferSlice{mem.NewBuffer(buffer, &replyBuffers)}}
-}
-
-func (w *writer) mutation(headers []Header) {
-	const overwrite = 2
-	mutation := w.begin(2)
-	for _, h := range headers {
-		if h.Value == "" {
-			w.text(2, h.Name)
-			continue
-		}
-		option := w.begin(1)
-		header := w.begin(1)
-		w.text(1, h.Name)
-		w.text(3, h.Value)
-		w.end(header)
-		w.varint(3, overwrite)
-		w.end(option)
-	}
-	w.end(mutation)
-}
-
-// metadata writes a Struct that holds one Struct of strings.
-func (w *writer) metadata(items []Header) {
-	outer := w.begin(8)
-	namespace := w.begin(1)
-	w.text(1, Namespace)
-	value := w.begin(2)
-	inner := w.begin(5)
-	for _, item := range items {
-		entry := w.begin(1)
-		w.text(1, item.Name)
-		text := w.begin(2)
-		w.text(stringValue, item.Value)
-		w.end(text)
-		w.end(entry)
-	}
-	w.end(inner)
-	w.end(value)
-	w.end(namespace)
-	w.end(outer)
 }

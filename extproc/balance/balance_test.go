@@ -1,0 +1,283 @@
+package balance
+
+import (
+	"fmt"
+	"math"
+	"net/netip"
+	"testing"
+	"time"
+	"unsafe"
+
+	"github.com/stretchr/testify/require"
+
+	"waypost/resolver"
+)
+
+const orders = "orders.default.waypost"
+
+type world struct {
+	*Fleet
+	source *resolver.Source
+}
+
+func newWorld(instances ...resolver.Instance) world {
+	catalog := resolver.NewCatalog("test")
+	w := world{NewFleet(catalog), catalog.AddSource(resolver.Origin{ID: "test", Zone: "test"})}
+	w.SetRules(Rules{Failures: 5, Time: 30 * time.Second, MaxTime: 100 * time.Second})
+	w.put(instances...)
+	w.source.SetFreshness(resolver.Live)
+	return w
+}
+
+func (w world) put(instances ...resolver.Instance) {
+	w.source.Put(resolver.Service{Key: "orders", Name: "orders", Names: []string{"orders"}, Instances: instances})
+}
+
+func (w world) pass(d time.Duration) { w.born = w.born.Add(-d) }
+
+func (w world) pool(target Target) *Pool {
+	target.Service = orders
+	pool, _ := w.Pool(target)
+	return pool
+}
+
+func (w world) at(port int) *Endpoint {
+	return w.endpoints[addressOf(netip.AddrPortFrom(netip.MustParseAddr("192.0.2.1"), uint16(port)))]
+}
+
+func (w world) eject(pool *Pool, port int) (length time.Duration) {
+	w.pass(time.Millisecond)
+	for range 5 {
+		length = pool.Failed(w.at(port))
+	}
+	return length
+}
+
+// shares picks many times and returns the share of each port.
+func (w world) shares(pool *Pool, policy Policy) map[int]float64 {
+	const picks = 20_000
+	shares := map[int]float64{}
+	for i := range uint64(picks) {
+		shares[portOf(pool.Pick(Request{Policy: policy, Key: mix(i), SpillAt: 100, Now: w.Now()})[0])] += 1.0 / picks
+	}
+	return shares
+}
+
+func requireShares(t *testing.T, want, got map[int]float64) {
+	t.Helper()
+	require.InDeltaMapValues(t, want, got, 0.025, "%v", got)
+}
+
+func portOf(m *Member) int { return int(m.Address().Port()) }
+
+// node is an instance that is told apart by its port.
+func node(port int, weight float32, meta ...resolver.Pair) resolver.Instance {
+	return resolver.Instance{
+		Addr: netip.MustParseAddr("192.0.2.1"), Ports: []resolver.Port{{Number: port, Protocol: resolver.HTTP}},
+		Weight: weight, Meta: resolver.NewMetadata(nil, meta...),
+	}
+}
+
+func nodes(count int) (instances []resolver.Instance) {
+	for port := 1; port <= count; port++ {
+		instances = append(instances, node(port, 1))
+	}
+	return instances
+}
+
+func TestAnEndpointFitsACacheLine(t *testing.T) {
+	require.LessOrEqual(t, unsafe.Sizeof(Endpoint{}), uintptr(64))
+}
+
+func TestEveryPolicyFollowsWeights(t *testing.T) {
+	w := newWorld(node(1, 0.2), node(2, 0.5), node(3, 1.3))
+	for _, policy := range []Policy{LeastRequest, RoundRobin, Hash} {
+		requireShares(t, map[int]float64{1: 0.1, 2: 0.25, 3: 0.65}, w.shares(w.pool(Target{}), policy))
+	}
+}
+
+func TestLeastRequestKeepsWeightsUnderLoad(t *testing.T) {
+	for _, inFlight := range []int{2, 8, 64} {
+		w, light := newWorld(node(1, 0.2), node(2, 0.8)), 0.0
+		pool, open := w.pool(Target{}), make([]*Member, inFlight)
+		for i := range 20_000 {
+			if done := open[i%inFlight]; done != nil {
+				done.End()
+			}
+			m := pool.Pick(Request{})[0]
+			m.Begin()
+			if open[i%inFlight] = m; portOf(m) == 1 {
+				light++
+			}
+		}
+		require.InDelta(t, 0.2, light/20_000, 0.02, "%d in flight", inFlight)
+	}
+}
+
+func TestLeastRequestAvoidsTheBusyAndTheSlow(t *testing.T) {
+	w := newWorld(nodes(3)...)
+	pool := w.pool(Target{})
+	w.at(1).Begin()
+	requireShares(t, map[int]float64{2: 0.5, 3: 0.5}, w.shares(pool, LeastRequest))
+	w.at(1).End()
+
+	answer := func(port int, took time.Duration) {
+		began := w.Now()
+		w.pass(took)
+		w.at(port).Sample(began, w.Now())
+	}
+	all := map[int]float64{1: 0.333, 2: 0.333, 3: 0.333}
+	answer(3, time.Second)
+	requireShares(t, all, w.shares(pool, LeastRequest))
+	for range 10 {
+		answer(3, time.Second)
+	}
+	requireShares(t, map[int]float64{1: 0.5, 2: 0.5}, w.shares(pool, LeastRequest))
+	w.pass(maxProbeWait)
+	requireShares(t, all, w.shares(pool, LeastRequest))
+}
+
+func TestHashMovesOnlyTheKeysOfAnInstanceThatLeft(t *testing.T) {
+	for _, size := range []int{4, rankAbove + 1} {
+		before, after := newWorld(nodes(size)...).pool(Target{}), newWorld(nodes(size-1)...).pool(Target{})
+		for key := range uint64(4000) {
+			request := Request{Policy: Hash, Key: key % 2000}
+			was := before.Pick(request)
+			want := portOf(was[0])
+			if want == size {
+				want = portOf(was[1])
+			}
+			require.Equal(t, want, portOf(after.Pick(request)[0]))
+		}
+	}
+}
+
+func TestFallbacksDifferAndSpeakTheSameProtocol(t *testing.T) {
+	instances := nodes(5)
+	instances[3].Ports[0].Protocol, instances[4].Ports[0].Protocol = resolver.GRPC, resolver.Dubbo
+	pool := newWorld(instances...).pool(Target{})
+	for i := range uint64(300) {
+		c := pool.Pick(Request{Policy: Policy(i % 3), Key: i})
+		ports := []int{portOf(c[0]), portOf(c[1]), portOf(c[2])}
+		if ports[0] == 4 {
+			require.Equal(t, []int{4, 4, 4}, ports)
+		} else {
+			require.ElementsMatch(t, []int{1, 2, 3}, ports)
+		}
+	}
+}
+
+func TestEjectionGrowsEndsAndIsForgiven(t *testing.T) {
+	w := newWorld(nodes(2)...)
+	pool := w.pool(Target{})
+	for range 20 {
+		require.Zero(t, pool.Failed(w.at(1)))
+		w.Succeeded(w.at(1), w.Now())
+	}
+	for _, seconds := range []time.Duration{30, 60, 100, 100} {
+		length := w.eject(pool, 1)
+		require.Equal(t, seconds*time.Second, length)
+		requireShares(t, map[int]float64{2: 1}, w.shares(pool, RoundRobin))
+		w.pass(length)
+		requireShares(t, map[int]float64{1: 0.5, 2: 0.5}, w.shares(pool, RoundRobin))
+	}
+	w.pass(100 * time.Second)
+	require.Equal(t, 30*time.Second, w.eject(pool, 1))
+	w.SetRules(Rules{})
+	require.Len(t, w.shares(pool, RoundRobin), 2)
+}
+
+func TestNeverAllAreEjected(t *testing.T) {
+	for size, left := range map[int]int{1: 1, 2: 1, 3: 1, 10: 5} {
+		w := newWorld(nodes(size)...)
+		pool := w.pool(Target{})
+		for port := 1; port <= size; port++ {
+			w.eject(pool, port)
+		}
+		require.Len(t, w.shares(pool, LeastRequest), left)
+		w.Succeeded(w.at(1), w.Now())
+		_, ejected := w.Ejected(w.at(1).Address())
+		require.False(t, ejected, "it was picked for want of better, and answered")
+	}
+}
+
+func TestZonesSpillOver(t *testing.T) {
+	east := resolver.Pair{Key: resolver.KeyZone, Value: "east"}
+	w := newWorld(node(1, 1, east), node(2, 1, east), node(3, 1))
+	pool := w.pool(Target{Zone: "east"})
+	requireShares(t, map[int]float64{1: 0.5, 2: 0.5}, w.shares(pool, LeastRequest))
+	require.Equal(t, 3, portOf(pool.Pick(Request{SpillAt: 100})[Attempts-1]))
+	require.Len(t, w.shares(w.pool(Target{Zone: "west"}), LeastRequest), 3)
+
+	w.eject(pool, 1)
+	requireShares(t, map[int]float64{2: 0.7, 3: 0.3}, w.shares(pool, RoundRobin))
+	w.at(2).inFlight.Store(100)
+	requireShares(t, map[int]float64{3: 1}, w.shares(pool, RoundRobin))
+}
+
+func TestWarmUp(t *testing.T) {
+	w, target := newWorld(nodes(1)...), Target{SlowStart: time.Hour}
+	w.pool(target)
+	w.put(nodes(2)...)
+	for _, warmth := range []float64{0.1, 0.5, 1} {
+		requireShares(t, map[int]float64{1: 1 / (1 + warmth), 2: warmth / (1 + warmth)}, w.shares(w.pool(target), RoundRobin))
+		requireShares(t, map[int]float64{1: 0.5, 2: 0.5}, w.shares(w.pool(target), Hash))
+		w.pass(30 * time.Minute)
+	}
+	dubbo := node(2, 1)
+	dubbo.Warmup = resolver.Warmup{StartUnixMilli: time.Now().Add(-15 * time.Minute).UnixMilli(), Period: time.Hour}
+	w.put(node(1, 1), dubbo)
+	requireShares(t, map[int]float64{1: 0.8, 2: 0.2}, w.shares(w.pool(Target{}), RoundRobin))
+}
+
+func TestDubboTags(t *testing.T) {
+	gray := resolver.Pair{Key: TagKey, Value: "gray"}
+	w := newWorld(node(1, 1), node(2, 1, gray))
+	pool := w.pool(Target{})
+	for tag, port := range map[string]int{"": 1, "gray": 2, "other": 1} {
+		requireShares(t, map[int]float64{port: 1}, w.shares(pool.Tagged(tag, false), LeastRequest))
+	}
+	require.True(t, pool.Tagged("other", true).Empty())
+	requireShares(t, map[int]float64{2: 1}, w.shares(w.pool(Target{Selector: resolver.NewMetadata(nil, gray)}), LeastRequest))
+}
+
+func TestCountsSurviveLeavingAndAreThenForgotten(t *testing.T) {
+	w := newWorld(nodes(1)...)
+	var shortcut Shortcut
+	shortcut.Set(w.pool(Target{}))
+	held := shortcut.Pool().Pick(Request{})[0]
+	held.Begin()
+	w.put(node(2, 1))
+	require.Nil(t, shortcut.Pool())
+	w.Sweep()
+	w.Sweep()
+	w.put(nodes(1)...)
+	require.Same(t, held.Endpoint, w.pool(Target{}).Pick(Request{})[0].Endpoint)
+	held.End()
+	inFlight, _ := w.Totals()
+	require.Zero(t, inFlight)
+
+	w.Sweep()
+	w.Sweep()
+	shortcut.Trim()
+	require.Empty(t, w.endpoints)
+	require.Zero(t, w.cached)
+	require.Nil(t, shortcut.pool.Load())
+}
+
+func TestTheCacheIsBounded(t *testing.T) {
+	w := newWorld(nodes(1000)...)
+	for i := range maxCached/1000 + 5 {
+		w.pool(Target{SlowStart: time.Duration(i)})
+		require.LessOrEqual(t, w.pools.Size()*1000, maxCached)
+	}
+}
+
+func TestExtremeWeightsStillPick(t *testing.T) {
+	w := newWorld(node(1, math.MaxFloat32), node(2, math.MaxFloat32/2), node(3, math.SmallestNonzeroFloat32))
+	pool := w.pool(Target{})
+	w.at(1).Begin()
+	for _, policy := range []Policy{LeastRequest, RoundRobin, Hash} {
+		require.NotContains(t, w.shares(pool, policy), 3, fmt.Sprint("policy ", policy))
+	}
+}

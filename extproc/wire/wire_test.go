@@ -1,0 +1,171 @@
+package wire
+
+import (
+	"strings"
+	"testing"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	modev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_proc/v3"
+	pb "github.com/envoyproxy/go-control-plane/envoy/service/ext_proc/v3"
+	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+	"pgregory.net/rapid"
+)
+
+func decode(data []byte) (*Message, error) {
+	m := new(Message)
+	half := len(data) / 2
+	return m, NewCodec().Unmarshal(mem.BufferSlice{mem.SliceBuffer(data[:half]), mem.SliceBuffer(data[half:])}, m)
+}
+
+func encodeJSON(t require.TestingT, text string) []byte {
+	request := new(pb.ProcessingRequest)
+	require.NoError(t, protojson.Unmarshal([]byte(text), request))
+	data, err := proto.Marshal(request)
+	require.NoError(t, err)
+	return data
+}
+
+func requireReply(t require.TestingT, want *pb.ProcessingResponse, reply Reply) {
+	got := new(pb.ProcessingResponse)
+	require.NoError(t, proto.Unmarshal(reply.data.Materialize(), got))
+	require.True(t, proto.Equal(want, got), "want %v, got %v", want, got)
+}
+
+// texts have lengths on both sides of those at which a varint grows.
+var texts = rapid.Custom(func(t *rapid.T) string {
+	return strings.Repeat("\n", rapid.SampledFrom([]int{0, 0, 0, 55, 120, 16370}).Draw(t, "padding")) + rapid.StringMatching(`[a-z]{0,12}`).Draw(t, "text")
+})
+
+var headerLists = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Header { return Header{texts.Draw(t, "name"), texts.Draw(t, "value")} }), 0, 8)
+
+func TestHeadersReadAsTheGeneratedCodeWroteThem(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		want, list := headerLists.Draw(t, "headers"), new(corev3.HeaderMap)
+		for _, h := range want {
+			value := &corev3.HeaderValue{Key: h.Name, RawValue: []byte(h.Value)}
+			if rapid.Bool().Draw(t, "old form") {
+				value = &corev3.HeaderValue{Key: h.Name, Value: h.Value}
+			}
+			list.Headers = append(list.Headers, value)
+		}
+		data, err := proto.Marshal(&pb.ProcessingRequest{Request: &pb.ProcessingRequest_ResponseHeaders{ResponseHeaders: &pb.HttpHeaders{Headers: list, EndOfStream: true}}})
+		require.NoError(t, err)
+		m, err := decode(data)
+		require.NoError(t, err)
+		require.Equal(t, ResponseHeaders, m.Kind)
+		require.Equal(t, want, append([]Header{}, m.Headers...))
+	})
+}
+
+var samples = map[string]Message{
+	`{"requestHeaders": {}, "protocolConfig": {"responseBodyMode": "FULL_DUPLEX_STREAMED", "requestBodyMode": "BUFFERED"},
+	  "attributes": {"f": {"` + ServiceAttribute + `": "orders.eureka", "source.address": "192.0.2.1:5", "other": [1]}}}`: {
+		Kind: RequestHeaders, Modes: Modes{Stated: true, EchoResponse: true}, Service: "orders.eureka", Source: "192.0.2.1:5",
+	},
+	`{"requestHeaders": {}, "metadataContext": {"filterMetadata": {"envoy.lb.subset_hint": {"` + subsetKey + `": ["a:1", "b:2, c"]}}}}`: {
+		Kind: RequestHeaders, HasSubset: true, Subset: []string{"a:1", "b:2", "c"},
+	},
+	`{"requestHeaders": {}, "metadataContext": {"filterMetadata": {"envoy.lb.subset_hint": {"` + subsetKey + `": []}}}}`: {
+		Kind: RequestHeaders, HasSubset: true,
+	},
+	`{"responseHeaders": {}, "metadataContext": {"filterMetadata": {"envoy.lb": {"` + servedKey + `": "a:1"}}},
+	  "attributes": {"f": {"upstream.address": "b:2", "upstream.request_attempt_count": 2}}}`: {
+		Kind: ResponseHeaders, Served: "a:1", Attempts: 2,
+	},
+	`{"requestBody": {"body": "aGk=", "endOfStream": true}, "observabilityMode": true}`: {
+		Kind: RequestBody, Chunk: Chunk{Data: "hi", Last: true}, Observing: true,
+	},
+	`{"responseTrailers": {"trailers": {"headers": [{"key": "grpc-status", "rawValue": "MA=="}]}}}`: {
+		Kind: ResponseTrailers, Headers: []Header{{"grpc-status", "0"}},
+	},
+	`{"clientWindowUpdate": {}}`: {Kind: WindowUpdate},
+}
+
+func TestDecode(t *testing.T) {
+	for text, want := range samples {
+		data := encodeJSON(t, text)
+		m, err := decode(data)
+		require.NoError(t, err, text)
+		m.buffer = nil
+		require.Equal(t, want, *m, text)
+		_, err = decode(data[:len(data)-1])
+		require.ErrorIs(t, err, errMalformed, text)
+	}
+	_, err := decode(encodeJSON(t, `{"requestHeaders": {"headers": {"headers": [`+strings.Repeat(`{"key": "a"},`, maxItems)+`{}]}}}`))
+	require.ErrorIs(t, err, errTooMany)
+}
+
+func FuzzDecode(f *testing.F) {
+	for text := range samples {
+		f.Add(encodeJSON(f, text))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		m, err := decode(data)
+		// What the generated code writes must be read, whatever it was made from.
+		request := new(pb.ProcessingRequest)
+		if (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(data, request) != nil || request.GetRequestHeaders() == nil {
+			require.True(t, err != nil || m.Kind != 0)
+			return
+		}
+		data, err = proto.Marshal(request)
+		require.NoError(t, err)
+		m, err = decode(data)
+		require.NoError(t, err)
+		require.Len(t, m.Headers, len(request.GetRequestHeaders().GetHeaders().GetHeaders()))
+	})
+}
+
+func TestEditsAreWhatTheGeneratedCodeReads(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		edit := Edit{headerLists.Draw(t, "set"), headerLists.Draw(t, "metadata"), rapid.Bool().Draw(t, "reroute"), Ask(rapid.IntRange(0, 2).Draw(t, "ask"))}
+		mutation := new(pb.HeaderMutation)
+		for _, h := range edit.Set {
+			if h.Value == "" {
+				mutation.RemoveHeaders = append(mutation.RemoveHeaders, h.Name)
+				continue
+			}
+			mutation.SetHeaders = append(mutation.SetHeaders, &corev3.HeaderValueOption{
+				Header: &corev3.HeaderValue{Key: h.Name, RawValue: []byte(h.Value)}, AppendAction: corev3.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD,
+			})
+		}
+		want := &pb.ProcessingResponse{Response: &pb.ProcessingResponse_RequestHeaders{RequestHeaders: &pb.HeadersResponse{
+			Response: &pb.CommonResponse{HeaderMutation: mutation, ClearRouteCache: edit.Reroute},
+		}}}
+		items := map[string]any{}
+		for _, item := range edit.Metadata {
+			items[item.Name] = item.Value
+		}
+		if len(items) > 0 {
+			var err error
+			want.DynamicMetadata, err = structpb.NewStruct(map[string]any{Namespace: items})
+			require.NoError(t, err)
+		}
+		want.ModeOverride = map[Ask]*modev3.ProcessingMode{
+			AskHeaders: {ResponseHeaderMode: modev3.ProcessingMode_SEND},
+			AskBody:    {ResponseHeaderMode: modev3.ProcessingMode_SEND, ResponseBodyMode: modev3.ProcessingMode_STREAMED},
+		}[edit.Ask]
+		requireReply(t, want, edit.Reply(RequestHeaders))
+	})
+}
+
+func TestOtherReplies(t *testing.T) {
+	body := func(mutation *pb.BodyMutation) *pb.ProcessingResponse {
+		return &pb.ProcessingResponse{Response: &pb.ProcessingResponse_ResponseBody{ResponseBody: &pb.BodyResponse{Response: &pb.CommonResponse{BodyMutation: mutation}}}}
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		text, last := texts.Draw(t, "text"), rapid.Bool().Draw(t, "last")
+		requireReply(t, body(&pb.BodyMutation{Mutation: &pb.BodyMutation_Body{Body: []byte(text)}}), Replace(ResponseBody, text))
+		requireReply(t, body(&pb.BodyMutation{Mutation: &pb.BodyMutation_StreamedResponse{
+			StreamedResponse: &pb.StreamedBodyResponse{Body: []byte(text), EndOfStream: last},
+		}}), Echo(ResponseBody, Chunk{Data: text, Last: last}))
+		requireReply(t, &pb.ProcessingResponse{Response: &pb.ProcessingResponse_ImmediateResponse{ImmediateResponse: &pb.ImmediateResponse{
+			Status: &typev3.HttpStatus{Code: 503}, Body: []byte(text + "\n"), Details: "why",
+		}}}, Refuse(503, "why", text))
+	})
+	requireReply(t, &pb.ProcessingResponse{Response: &pb.ProcessingResponse_RequestTrailers{RequestTrailers: &pb.TrailersResponse{}}}, Pass(RequestTrailers))
+}
