@@ -11,9 +11,6 @@ import (
 	"waypost/internal/cli"
 )
 
-// exitTrouble follows diff and grep: 1 is a negative answer, and 2 is no answer.
-const exitTrouble = exitUsage
-
 // completionTimeout keeps a dead server from freezing the shell.
 const completionTimeout = 2 * time.Second
 
@@ -50,7 +47,8 @@ func (a *asker) command(command *cobra.Command, ask func(context.Context, *cli.C
 		case errors.Is(err, cli.ErrNegative):
 			return exitFailure
 		default:
-			return fmt.Errorf("%w%w", exitTrouble, err)
+			// As for diff and grep, 1 is a negative answer and 2 is no answer.
+			return fmt.Errorf("%w%w", exitUsage, err)
 		}
 	}
 	return command

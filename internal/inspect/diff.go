@@ -49,7 +49,7 @@ func (in *Inspector) Diff(a, b string, withMetadata bool) (Diff, error) {
 	if err != nil {
 		return d, err
 	}
-	d.A, d.B, d.Warnings = sideA.name, sideB.name, append(sideA.warnings, sideB.warnings...)
+	d.A, d.B, d.Warnings = sideA.name, sideB.name, slices.Concat(sideA.warnings, sideB.warnings)
 	switch {
 	case sideA.isEntry != sideB.isEntry:
 		return d, faultf(BadQuestion, "one of %s and %s is an entry and one a service; give two of a kind", d.A, d.B)
