@@ -36,6 +36,7 @@ type mirror struct {
 	counts   counts
 	holds    *holds
 	hosts    *hosts
+	doubts   doubts
 }
 
 // configure brings the mirror into line with the entry as now written.
@@ -162,6 +163,7 @@ func (m *mirror) remove() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.source.Close()
+	m.doubts.endAllBut(nil)
 }
 
 // confirmIfPolling records that a source which could fail is still live.

@@ -154,7 +154,10 @@ func (s *session) sweep(services []resolver.Service, present func(*tracked) bool
 			services = append(services, resolver.Service{Key: key})
 		}
 	}
-	if s.report(services) && !s.synced {
+	if !s.report(services) {
+		return
+	}
+	if m.doubts.endAllBut(s.kept); !s.synced {
 		s.synced = true
 		m.recover()
 	}
@@ -168,12 +171,16 @@ func (s *session) report(services []resolver.Service) bool {
 		return false
 	}
 	m.update(s, services)
+	for i := range services {
+		m.doubts.end(services[i].Key)
+	}
 	m.health.lastSuccess = time.Now()
 	return true
 }
 
-func (s *session) Keep(key string, cause error) {
-	s.locked(func(*mirror) {
+func (s *session) Keep(key string, reach *resolver.Reach, cause error) {
+	s.locked(func(m *mirror) {
+		m.doubt(key, reach)
 		if s.kept == nil {
 			s.kept = map[string]bool{}
 		}

@@ -35,7 +35,8 @@ type Sink interface {
 	// Keep says that one service cannot be read although the registry can. Its
 	// last good view stays, and status shows the cause until its next Put. A key
 	// that ends in "/" stands for all the keys directly beneath it.
-	Keep(key string, cause error)
+	// If there is no last good view, the names within reach, if known, are not ready.
+	Keep(key string, reach *resolver.Reach, cause error)
 	// Note shows a remark in status until the topic's text is set to "".
 	Note(topic, text string)
 	// Alive records a successful read that brought no change.

@@ -163,13 +163,31 @@ func TestAServiceThatCannotBeReadStays(t *testing.T) {
 	inBubble(t, func(t *testing.T, w *world) {
 		source := w.run(service("orders", "10.0.0.1"))
 		source.drop()
-		source.now().Keep("orders", errors.New("status 403"))
+		source.now().Keep("orders", nil, errors.New("status 403"))
 		source.now().Synced()
 		pass(time.Hour)
 		require.Equal(t, "10.0.0.1", w.ask("orders.test"))
 		require.Equal(t, []string{`service "orders" cannot be read: status 403`}, w.status().Notes)
 		source.now().Put(service("orders", "10.0.0.1"))
 		require.Empty(t, w.status().Notes)
+	})
+}
+
+func TestAServiceThatWasNeverReadIsNotDenied(t *testing.T) {
+	inBubble(t, func(t *testing.T, w *world) {
+		source, orders := w.run(), service("orders")
+		source.now().Keep("orders", orders.Reach(), errors.New("status 403"))
+		require.Equal(t, "not ready", w.ask("orders.test"))
+		require.Equal(t, "not ready", w.ask("orders.default.waypost"))
+		require.Equal(t, "missing", w.ask("cart.test"))
+		source.now().Put(orders)
+		require.Equal(t, "missing", w.ask("orders.test"))
+
+		source.now().Keep("orders", orders.Reach(), errors.New("status 403"))
+		source.drop()
+		require.Equal(t, "not ready", w.ask("orders.test"))
+		source.now().Synced()
+		require.Equal(t, "missing", w.ask("orders.test"))
 	})
 }
 

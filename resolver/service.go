@@ -17,6 +17,11 @@ type Service struct {
 	MCP *MCPServer
 }
 
+// Reach is the names of this service alone.
+func (s *Service) Reach() *Reach {
+	return &Reach{Sources: s.Names, Namespaces: []string{s.Namespace}, Name: s.Name}
+}
+
 // MCPServer is what the picker needs to route to an MCP server.
 type MCPServer struct {
 	// Path is the route's prefix: the entry's base URL and the server's name.

@@ -206,17 +206,17 @@ func (m *mirror) onRead(service *tracked, read *reading, err error) error {
 	}
 	m.markLoaded(service)
 	service.summary = read.summary
-	switch {
+	switch named := m.datacenter.service(service.name, read.instances); {
 	case len(read.nodes) > 0:
-		m.sink.Put(m.datacenter.service(service.name, read.instances))
+		m.sink.Put(named)
 	case !service.listed && !service.hidden && !read.filtered:
 		m.forget(service)
 		m.sink.Put(resolver.Service{Key: service.key})
 	case err != nil:
-		m.sink.Keep(service.key, err)
+		m.sink.Keep(service.key, named.Reach(), err)
 	default:
 		// A listed service has instances. If they have only just gone, so will its name.
-		m.sink.Keep(service.key, errHidden)
+		m.sink.Keep(service.key, named.Reach(), errHidden)
 	}
 	return nil
 }

@@ -85,17 +85,16 @@ func (p *poller) publish(list *listing) {
 	digests := make(map[string]uint64, len(list.services))
 	var scratch expansion
 	for name, listed := range list.services {
+		service := resolver.Service{Key: name, Name: name, Namespace: namespace, Names: []string{name + "." + p.entry}}
 		switch last, known := p.digests[name]; {
 		case listed.unreadable != nil:
 			digests[name] = 0
-			p.sink.Keep(name, listed.unreadable)
+			p.sink.Keep(name, service.Reach(), listed.unreadable)
 		case len(listed.rows) > 0:
 			digests[name] = listed.digest
 			if !known || last != listed.digest {
-				p.sink.Put(resolver.Service{
-					Key: name, Name: name, Namespace: namespace, Names: []string{name + "." + p.entry},
-					Instances: scratch.expand(listed, list.traits),
-				})
+				service.Instances = scratch.expand(listed, list.traits)
+				p.sink.Put(service)
 			}
 		}
 		delete(list.services, name)

@@ -179,7 +179,8 @@ func (v *view) keep(id serviceID, cause error, retry time.Duration) {
 
 func (v *view) reportFailure(sub *subscription) {
 	for _, t := range sub.targets {
-		v.sink.Keep(t.key, sub.failure)
+		named := v.scope.service(t, nil)
+		v.sink.Keep(t.key, named.Reach(), sub.failure)
 	}
 }
 

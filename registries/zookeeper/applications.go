@@ -65,10 +65,14 @@ func (m *mirror) readApplication(f *folder) ([]resolver.Service, error) {
 	if len(present) == 0 {
 		return nil, nil
 	}
-	return []resolver.Service{{
+	return []resolver.Service{f.application(present)}, nil
+}
+
+func (f *folder) application(instances []resolver.Instance) resolver.Service {
+	return resolver.Service{
 		Key: f.path(), Name: f.name, Namespace: namespaceOf(f.root), Names: []string{f.name + "." + labelOf(f.root)},
-		Instances: present,
-	}}, nil
+		Instances: instances,
+	}
 }
 
 // remember keeps the nodes that were read. Each is watched, and its event makes us forget it.

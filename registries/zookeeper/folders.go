@@ -133,7 +133,7 @@ func (m *mirror) readDirty() error {
 			m.drop(f)
 		case errs[i] != nil:
 			f.retry, f.unreadable = true, errs[i]
-			m.sink.Keep(m.keyOf(f), f.unreadable)
+			m.keep(f)
 		default:
 			m.retire(f.keys, keys[i])
 			m.release(f, keys[i])
@@ -167,6 +167,16 @@ func (m *mirror) keyOf(f *folder) string {
 	return f.path()
 }
 
+// keep reports a folder that cannot be read. An interface's names are in its providers, so they are not known.
+func (m *mirror) keep(f *folder) {
+	var reach *resolver.Reach
+	if f.root != m.dubboRoot {
+		application := f.application(nil)
+		reach = application.Reach()
+	}
+	m.sink.Keep(m.keyOf(f), reach, f.unreadable)
+}
+
 // release stops keeping a folder that could not be read, now that it has these keys.
 func (m *mirror) release(f *folder, keys []string) {
 	if f.unreadable != nil {
@@ -184,7 +194,7 @@ func (m *mirror) report() {
 	if m.sweep {
 		for f := range m.all {
 			if f.unreadable != nil {
-				m.sink.Keep(m.keyOf(f), f.unreadable)
+				m.keep(f)
 			}
 		}
 		m.sink.Synced()
