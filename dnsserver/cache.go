@@ -14,9 +14,9 @@ import (
 
 // The default bound has room for the A, AAAA and SRV answers of every service, under one name.
 const (
-	baseCacheBytes   = 4 << 20
-	bytesPerService  = 448
-	bytesPerInstance = 64
+	leastCacheBytes  = 8 << 20
+	bytesPerService  = 576
+	bytesPerInstance = 80
 	// entryOverhead is a map entry and its share of the table.
 	entryOverhead = 120
 )
@@ -101,10 +101,10 @@ func (c *cache) keep(t template) {
 func (c *cache) fitLimit() {
 	limit := c.cacheBytes
 	if limit == 0 {
-		limit = baseCacheBytes
 		for record := range c.catalog.Records() {
 			limit += bytesPerService + bytesPerInstance*len(record.Instances)
 		}
+		limit = max(limit, leastCacheBytes)
 	}
 	c.limit.Store(int64(limit))
 }

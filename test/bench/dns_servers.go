@@ -39,9 +39,14 @@ func startWaypostDNS(b *B, entries string) (dnsServer, time.Duration) {
 
 // awaitRest waits for work left from the start, such as saving state.
 func (s dnsServer) awaitRest(b *B) {
-	for before := time.Duration(-1); before != s.CPUTime(b); time.Sleep(1500 * time.Millisecond) {
-		before = s.CPUTime(b)
-	}
+	peers.Eventually(b, 30*time.Second, func() error {
+		before := s.CPUTime(b)
+		time.Sleep(1500 * time.Millisecond)
+		if spent := s.CPUTime(b) - before; spent > 30*time.Millisecond {
+			return fmt.Errorf("%s still spends %v in 1.5 s", s.name, spent)
+		}
+		return nil
+	})
 }
 
 func startDNSPeer(b *B, name, addr string, args ...string) dnsServer {
