@@ -5,6 +5,7 @@ package kubetest
 import (
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -17,10 +18,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 
-	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -59,8 +58,16 @@ type change struct {
 	Object Object          `json:"object"`
 }
 
+// TB is the part of testing.TB that Start needs, so that benchmarks can call it too.
+type TB interface {
+	Helper()
+	TempDir() string
+	Cleanup(func())
+	Fatalf(format string, args ...any)
+}
+
 // Start starts a Server that stops with the test.
-func Start(t testing.TB) *Server {
+func Start(t TB) *Server {
 	t.Helper()
 	dir := t.TempDir()
 	s := &Server{
@@ -74,12 +81,15 @@ func Start(t testing.TB) *Server {
 		s.CloseClientConnections()
 		s.Close()
 	})
-	require.NoError(t, os.WriteFile(s.CAFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw}), 0o600))
-	require.NoError(t, os.WriteFile(s.Kubeconfig, fmt.Appendf(nil, `current-context: fake
+	err := errors.Join(os.WriteFile(s.CAFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw}), 0o600),
+		os.WriteFile(s.Kubeconfig, fmt.Appendf(nil, `current-context: fake
 contexts: [{name: fake, context: {cluster: fake, user: fake}}]
 clusters: [{name: fake, cluster: {server: %q, certificate-authority: %q}}]
 users: [{name: fake, user: {token: %s}}]
 `, s.URL, s.CAFile, Token), 0o600))
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
 	return s
 }
 
