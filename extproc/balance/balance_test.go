@@ -137,6 +137,16 @@ func TestLeastRequestAvoidsTheBusyAndTheSlow(t *testing.T) {
 	requireShares(t, all, w.shares(pool, LeastRequest))
 }
 
+func TestAFailingInstanceGetsOneRequestAtATime(t *testing.T) {
+	w := newWorld(nodes(2)...)
+	pool := w.pool(Target{})
+	pool.Failed(w.at(1))
+	w.at(2).inFlight.Store(50)
+	requireShares(t, map[int]float64{1: 1}, w.shares(pool, LeastRequest))
+	w.at(1).Begin()
+	requireShares(t, map[int]float64{2: 1}, w.shares(pool, LeastRequest))
+}
+
 func TestHashMovesOnlyTheKeysOfAnInstanceThatLeft(t *testing.T) {
 	for _, size := range []int{4, rankAbove + 1} {
 		before, after := newWorld(nodes(size)...).pool(Target{}), newWorld(nodes(size-1)...).pool(Target{})
@@ -174,9 +184,9 @@ func TestEjectionGrowsEndsAndIsForgiven(t *testing.T) {
 		require.Zero(t, pool.Failed(w.at(1)))
 		w.Succeeded(w.at(1), w.Now())
 	}
-	for _, seconds := range []time.Duration{30, 60, 100, 100} {
+	for _, seconds := range []float64{30, 60, 100, 100} {
 		length := w.eject(pool, 1)
-		require.Equal(t, seconds*time.Second, length)
+		require.InDelta(t, seconds, length.Seconds(), 0)
 		requireShares(t, map[int]float64{2: 1}, w.shares(pool, RoundRobin))
 		w.pass(length)
 		requireShares(t, map[int]float64{1: 0.5, 2: 0.5}, w.shares(pool, RoundRobin))

@@ -100,6 +100,11 @@ func (r *rotation) leastRequest(now Moment) *Member {
 
 func (m *Member) yieldsTo(other *Member, now Moment) bool {
 	load, otherLoad := float64(m.inFlight.Load()), float64(other.inFlight.Load())
+	// Failing is quick, so it would draw requests. One at a time is enough to judge it.
+	failing, otherFailing := load > 0 && m.failures.Load() > 0, otherLoad > 0 && other.failures.Load() > 0
+	if failing != otherFailing {
+		return failing
+	}
 	weight, otherWeight := float64(m.weight), float64(other.weight)
 	latency, otherLatency := m.latency(), other.latency()
 	if latency > slowFactor*otherLatency+slowMargin || otherLatency > slowFactor*latency+slowMargin {

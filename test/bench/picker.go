@@ -1,7 +1,10 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -24,16 +27,25 @@ var pickBalancers = []struct{ name, balance string }{
 	{"zone and slow start", "{zone: east, slowStart: 30s}"},
 }
 
-// pickerConfig has a route, and a static service of the given addresses, for each number.
-func pickerConfig(routes int, balance string, addresses func(service int) []string) string {
-	var bridge, picker strings.Builder
-	bridge.WriteString("apiVersion: networking.higress.io/v1\nkind: McpBridge\nmetadata: {name: default}\nspec:\n  registries:\n")
+// pickerConfig has a route and a service for each number. The first half of a
+// service's addresses are in the zone "east".
+func pickerConfig(b *B, routes int, balance string, addresses func(service int) []string) string {
+	var groups []any
+	var picker strings.Builder
 	fmt.Fprintf(&picker, "---\napiVersion: waypost/v1\nkind: Waypost\nspec:\n  picker:\n    balance: %s\n    routes:\n", balance)
 	for i := range routes {
-		fmt.Fprintf(&bridge, "    - {type: static, name: s%d, domain: %q}\n", i, strings.Join(addresses(i), ","))
+		all := addresses(i)
+		for zone, targets := range map[string][]string{"east": all[:(len(all)+1)/2], "west": all[(len(all)+1)/2:]} {
+			groups = append(groups, map[string]any{"targets": targets, "labels": map[string]string{"service": fmt.Sprint("s", i), "zone": zone}})
+		}
 		fmt.Fprintf(&picker, "      - {match: {host: r%d.bench.test, pathPrefix: /api}, backends: [{service: s%[1]d.default.waypost}]}\n", i)
 	}
-	return bridge.String() + picker.String()
+	listing, err := json.Marshal(groups)
+	b.Must(err)
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(listing) }))
+	b.Cleanup(registry.Close)
+	return fmt.Sprintf("apiVersion: networking.higress.io/v1\nkind: McpBridge\nspec:\n"+
+		"  registries: [{type: http, name: bench, url: %q, refreshInterval: 10m}]\n%s", registry.URL, &picker)
 }
 
 // madeUpAddresses are never dialled.
@@ -67,9 +79,9 @@ func benchPicks(b *B) {
 	b.PinLoad()
 	compare := func(name string, routes, instances int, balance string) {
 		b.Scope(func(b *B) {
-			w, messages := startPicker(b, pickerConfig(routes, balance, madeUpAddresses(instances))), pickMessages(b, routes)
+			w, messages := startPicker(b, pickerConfig(b, routes, balance, madeUpAddresses(instances))), pickMessages(b, routes)
 			rate := func(server *peers.Process, addr string) func() float64 {
-				loadPicker(b, addr, messages, 500*time.Millisecond)
+				loadPicker(b, addr, messages, time.Second)
 				return func() float64 {
 					return b.PerCPUSecond(server, func() int { return loadPicker(b, addr, messages, b.Duration()) })
 				}
@@ -77,7 +89,7 @@ func benchPicks(b *B) {
 			rates := b.Medians(rate(w.Process, w.ExtprocAddr), rate(stock, stockAddr))
 			b.Report(Row{Name: name, Unit: picksUnit, Value: rates[0], Peer: stockName, PeerValue: rates[1], Target: AtLeast(2.5)})
 			if routes == pickRoutes && balance == "{}" {
-				b.Report(Row{Name: "memory, 100,000 instances, all picked from", Unit: "MB", Value: megabytes(w.RSS(b))})
+				b.Report(Row{Name: "memory under that load, 100,000 instances", Unit: "MB", Value: megabytes(w.RSS(b))})
 			}
 		})
 	}

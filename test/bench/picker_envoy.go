@@ -71,7 +71,7 @@ func benchPicksBehindEnvoy(b *B) {
 	}
 	for i, balancer := range pickBalancers {
 		b.Scope(func(b *B) {
-			w := startPicker(b, pickerConfig(pickRoutes, balancer.balance, threeBackends(port)))
+			w := startPicker(b, pickerConfig(b, pickRoutes, balancer.balance, threeBackends(port)))
 			url := w.StartGateway(b, noFeedback).URL
 			loadPicker(b, w.ExtprocAddr, pickMessages(b, pickRoutes), 500*time.Millisecond)
 			rates := b.Medians(rate(b, w.Process, url), rate(b, stock, stockURL))
@@ -96,7 +96,7 @@ func benchSlowInstance(b *B) {
 	harness.StartBackendAt(b, "quick", "127.0.0.1", port)
 	harness.StartBackendAt(b, "quick", "127.0.0.2", port)
 	harness.StartBackendAt(b, "slow", "127.0.0.3", port).Handle(func(http.ResponseWriter, *http.Request) { time.Sleep(50 * time.Millisecond) })
-	w := startPicker(b, pickerConfig(1, "{}", threeBackends(port)))
+	w := startPicker(b, pickerConfig(b, 1, "{}", threeBackends(port)))
 	p99 := func(url string) func() float64 {
 		return func() float64 { return loadGateway(b, url, 1, connections).p99 }
 	}
