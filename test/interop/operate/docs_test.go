@@ -18,42 +18,25 @@ import (
 )
 
 var (
-	codeBlock  = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```")
-	hereDoc    = regexp.MustCompile(`(?ms)<<\s*'?EOF'?[^\n]*\n(.*?)^EOF`)
-	ourKind    = regexp.MustCompile(`(?m)^kind: (McpBridge|Waypost)\b`)
+	codeBlock = regexp.MustCompile("(?ms)^( *)```(\\w*)\n(.*?)^ *```")
+	hereDoc   = regexp.MustCompile(`(?ms)<<\s*'?EOF'?[^\n]*\n(.*?)^EOF`)
+	// ourKeys also finds a part of a document, which then fails: examples must load as they stand.
+	ourKeys    = regexp.MustCompile(`(?m)^kind: (McpBridge|Waypost)\b|^ *(registries|picker|backends):`)
 	secretName = regexp.MustCompile(`authSecretName: *([\w-]+)`)
 	pemFile    = regexp.MustCompile(`[\w./-]+\.(pem|crt|key)\b`)
 )
-
-// fragments complete the examples that show part of a document, by how they begin.
-var fragments = []struct {
-	start *regexp.Regexp
-	head  string
-}{
-	{regexp.MustCompile(`^- \{?(type|name):(?s:.*)\b(domain|url|namespaces):`), "apiVersion: networking.higress.io/v1\nkind: McpBridge\nspec:\n registries:"},
-	{regexp.MustCompile(`^registries:`), "apiVersion: networking.higress.io/v1\nkind: McpBridge\nspec:"},
-	{regexp.MustCompile(`^(dns|picker):`), "apiVersion: waypost/v1\nkind: Waypost\nspec:"},
-	{regexp.MustCompile(`^(routes|balance|ejection):`), "apiVersion: waypost/v1\nkind: Waypost\nspec:\n picker:"},
-}
 
 // examples returns each Waypost config in a page, by line.
 func examples(page string) map[int]string {
 	found := map[int]string{}
 	for _, at := range codeBlock.FindAllStringSubmatchIndex(page, -1) {
-		line, language, text := 1+strings.Count(page[:at[0]], "\n"), page[at[2]:at[3]], page[at[4]:at[5]]
+		line, indent, language := 1+strings.Count(page[:at[0]], "\n"), page[at[2]:at[3]], page[at[4]:at[5]]
+		text := strings.ReplaceAll("\n"+page[at[6]:at[7]], "\n"+indent, "\n")[1:]
 		if inShell := hereDoc.FindStringSubmatch(text); inShell != nil {
 			language, text = "yaml", inShell[1]
 		}
-		if language != "yaml" {
-			continue
-		}
-		if ourKind.MatchString(text) {
+		if language == "yaml" && ourKeys.MatchString(text) {
 			found[line] = text
-		}
-		for _, fragment := range fragments {
-			if fragment.start.MatchString(text) {
-				found[line] = fragment.head + strings.ReplaceAll("\n"+text, "\n", "\n  ") + "\n"
-			}
 		}
 	}
 	return found
