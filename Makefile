@@ -10,9 +10,10 @@ BUILT = WAYPOST_BIN=$(CURDIR)/bin/waypost
 build:
 	CGO_ENABLED=0 go build -o bin/waypost ./cmd/waypost
 
-# The quick suite, which needs only Go.
+# The quick suite, which needs only Go. On Linux its race detector also needs a C compiler.
+RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race,$(warning no C compiler: testing without the race detector))
 test:
-	go test -race ./...
+	go test $(RACE) ./...
 
 # Tests against the real registries, Envoy and DNS servers. The first run installs them.
 interop: build
