@@ -32,7 +32,7 @@ func (a *asker) command(command *cobra.Command, ask func(context.Context, *cli.C
 	checkArgs := command.Args
 	command.Args = func(command *cobra.Command, args []string) error {
 		if err := checkArgs(command, args); err != nil {
-			return fmt.Errorf("%w%w; usage: %s", exitUsage, err, command.UseLine())
+			return fmt.Errorf("%w%w; usage: %s", errExitUsage, err, command.UseLine())
 		}
 		return nil
 	}
@@ -45,10 +45,10 @@ func (a *asker) command(command *cobra.Command, ask func(context.Context, *cli.C
 		case err == nil:
 			return nil
 		case errors.Is(err, cli.ErrNegative):
-			return exitFailure
+			return errExitFailure
 		default:
 			// As for diff and grep, 1 is a negative answer and 2 is no answer.
-			return fmt.Errorf("%w%w", exitUsage, err)
+			return fmt.Errorf("%w%w", errExitUsage, err)
 		}
 	}
 	return command

@@ -78,7 +78,7 @@ func checkCommand() *cobra.Command {
 
 func (o *checkOptions) run(command *cobra.Command) error {
 	if len(o.paths) == 0 {
-		return fmt.Errorf("%wno config: name a file or a folder with -c", exitUsage)
+		return fmt.Errorf("%wno config: name a file or a folder with -c", errExitUsage)
 	}
 	documents, err := config.Read(o.paths)
 	if err != nil {
@@ -112,7 +112,7 @@ func (o *checkOptions) run(command *cobra.Command) error {
 		err = errors.Join(report.printEntries(command.OutOrStdout()), report.printProblems(command.ErrOrStderr()))
 	}
 	if err == nil && !report.Valid {
-		return exitFailure
+		return errExitFailure
 	}
 	return err
 }

@@ -27,7 +27,7 @@ func openCluster(options *serveOptions) (*cluster.Watcher, error) {
 	o := options.cluster
 	if len(o.Namespaces) == 0 {
 		if o.Kubeconfig != "" || o.Context != "" {
-			return nil, fmt.Errorf("%w--kubeconfig and --kube-context need --bridge-namespace; a kubernetes entry has its own fields", exitUsage)
+			return nil, fmt.Errorf("%w--kubeconfig and --kube-context need --bridge-namespace; a kubernetes entry has its own fields", errExitUsage)
 		}
 		return &cluster.Watcher{}, nil
 	}

@@ -30,7 +30,7 @@ func envoyConfigCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := options.parseAddresses(); err != nil {
-				return fmt.Errorf("%w%w", exitUsage, err)
+				return fmt.Errorf("%w%w", errExitUsage, err)
 			}
 			if err := options.readAuthorities(); err != nil {
 				return err

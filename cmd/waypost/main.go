@@ -17,15 +17,15 @@ import (
 
 func main() { os.Exit(run()) }
 
-// exitCode is an error that ends the program with that status and no message.
-// Wrap it, as in fmt.Errorf("%w%w", exitCode(2), err), to have both.
-type exitCode int
+// exitCodeError is an error that ends the program with that status and no message.
+// Wrap it, as in fmt.Errorf("%w%w", exitCodeError(2), err), to have both.
+type exitCodeError int
 
-func (exitCode) Error() string { return "" }
+func (exitCodeError) Error() string { return "" }
 
 const (
-	exitFailure exitCode = 1
-	exitUsage   exitCode = 2
+	errExitFailure exitCodeError = 1
+	errExitUsage   exitCodeError = 2
 )
 
 func run() int {
@@ -41,10 +41,10 @@ func run() int {
 	if message := err.Error(); message != "" {
 		fmt.Fprintln(os.Stderr, "waypost:", message)
 	}
-	if code, ok := errors.AsType[exitCode](err); ok {
+	if code, ok := errors.AsType[exitCodeError](err); ok {
 		return int(code)
 	}
-	return int(exitFailure)
+	return int(errExitFailure)
 }
 
 func rootCommand() *cobra.Command {
@@ -60,7 +60,7 @@ func rootCommand() *cobra.Command {
 		PersistentPreRunE: flagsFromEnvironment,
 	}
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
-		return fmt.Errorf("%w%w; see %s --help", exitUsage, err, command.CommandPath())
+		return fmt.Errorf("%w%w; see %s --help", errExitUsage, err, command.CommandPath())
 	})
 	root.AddCommand(serveCommand(), envoyConfigCommand(), checkCommand(), schemaCommand())
 	root.AddCommand(statusCommand(), servicesCommand(), explainCommand(), watchCommand(), diffCommand(), versionCommand())
@@ -86,7 +86,7 @@ func flagsFromEnvironment(command *cobra.Command, _ []string) error {
 		}
 		for _, value := range values {
 			if err := command.Flags().Set(flag.Name, strings.TrimSpace(value)); err != nil {
-				faults = append(faults, fmt.Errorf("%w%s: %w", exitUsage, name, err))
+				faults = append(faults, fmt.Errorf("%w%s: %w", errExitUsage, name, err))
 			}
 		}
 	})

@@ -46,11 +46,11 @@ type server struct {
 
 func serve(ctx context.Context, options *serveOptions) error {
 	if len(options.paths) == 0 && len(options.cluster.Namespaces) == 0 {
-		return fmt.Errorf("%wno config: name a file or a folder with -c, or a namespace with --bridge-namespace", exitUsage)
+		return fmt.Errorf("%wno config: name a file or a folder with -c, or a namespace with --bridge-namespace", errExitUsage)
 	}
 	logger, err := logging.New(os.Stderr, options.logFormat, options.logLevel)
 	if err != nil {
-		return fmt.Errorf("%w%w", exitUsage, err)
+		return fmt.Errorf("%w%w", errExitUsage, err)
 	}
 	slog.SetDefault(logger)
 	s := &server{catalog: resolver.NewCatalog(zones()...), loader: config.NewLoader(types), configured: make(chan struct{})}
