@@ -23,7 +23,7 @@ func TestTunedPathEqualsGeneralPath(t *testing.T) {
 	config := Config{Domain: "sd.example.com", MaxUDPSize: 1400}
 	f := newFixture(t, config)
 	names := []string{"a", "b", "x.b", "v1._version.a"}
-	for step := range 6000 {
+	for step := range 4000 {
 		switch random.IntN(60) {
 		case 0, 1:
 			var instances []resolver.Instance

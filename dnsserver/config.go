@@ -60,7 +60,7 @@ const (
 	// maxSettingName keeps a denial, with its SOA and NS, within 512 bytes
 	// whatever the question.
 	maxSettingName = 80
-	maxSeconds     = 365 * 24 * time.Hour
+	maxSOATime     = 365 * 24 * time.Hour
 )
 
 func (c Config) settings() (*settings, error) {
@@ -105,7 +105,7 @@ func (v *validator) between(path string, value, lowest, highest int) int {
 }
 
 func (v *validator) seconds(path string, value time.Duration) uint32 {
-	if value < 0 || value > maxSeconds || value%time.Second != 0 {
+	if value < 0 || value > maxSOATime || value%time.Second != 0 {
 		v.fail(path, "%s is not a whole number of seconds between 0s and a year", value)
 		return 0
 	}

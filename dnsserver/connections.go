@@ -10,11 +10,11 @@ type connectionSet struct {
 }
 
 // add admits a connection if there is room, or if it may take another's place.
-func (s *connectionSet) add(c *connection, limit int, mayEvict bool) (admitted bool, evicted int) {
+func (s *connectionSet) add(c *connection, limit int) (admitted bool, evicted int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for ; len(s.open) >= limit; evicted++ {
-		if !mayEvict {
+		if c.stranger {
 			return false, 0
 		}
 		s.close(s.idlest())
@@ -26,10 +26,13 @@ func (s *connectionSet) add(c *connection, limit int, mayEvict bool) (admitted b
 	return true, evicted
 }
 
-// idlest looks at a sample, so that its cost does not grow with the limit.
+// idlest prefers a stranger. It looks at a sample, so that its cost does not grow with the limit.
 func (s *connectionSet) idlest() (idlest *connection) {
 	sample := 32
 	for c := range s.open {
+		if c.stranger {
+			return c
+		}
 		if idlest == nil || c.deadline.Load() < idlest.deadline.Load() {
 			idlest = c
 		}

@@ -76,8 +76,11 @@ func (s *Server) Configure(config Config) error {
 	if err != nil {
 		return err
 	}
-	if current := s.cache.Load(); current == nil || !reflect.DeepEqual(current.settings, next) {
-		s.cache.Store(newCache(s.catalog, next, s.cacheFull))
+	if current := s.cache.Load(); current != nil && reflect.DeepEqual(current.settings, next) {
+		return nil
+	}
+	if old := s.cache.Swap(newCache(s.catalog, next, s.cacheFull)); old != nil {
+		old.answers.Clear() // idle responders still point to it
 	}
 	return nil
 }

@@ -142,3 +142,16 @@ func TestIdlestConnectionGivesWay(t *testing.T) {
 	require.ErrorIs(t, err, io.EOF)
 	require.EqualValues(t, 1, f.Stats().Evicted, "a stranger took a client's place")
 }
+
+func TestStrangerGivesWayBeforeAnIdleClient(t *testing.T) {
+	config := Config{MaxConnections: 2, IdleTimeout: time.Hour}
+	f := startFixture(t, "127.0.0.1:0", config)
+	idle := dial(t, "tcp", f.Addr().String())
+	requireAnswers(t, idle)
+	require.NoError(t, f.Configure(Config{MaxConnections: 2, IdleTimeout: time.Hour, Allow: []string{"10.0.0.0/8"}}))
+	dial(t, "tcp", f.Addr().String())
+	f.awaitConnections(t, 2)
+	require.NoError(t, f.Configure(config))
+	requireAnswers(t, dial(t, "tcp", f.Addr().String()))
+	requireAnswers(t, idle)
+}

@@ -43,10 +43,10 @@ func (s *Server) serveTCP(ctx context.Context) error {
 			}
 		}
 		client := conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr()
-		c, limits := &connection{TCPConn: conn, client: client}, s.cache.Load().settings
+		limits := s.cache.Load().settings
+		c := &connection{TCPConn: conn, client: client, stranger: !limits.allow.Contains(client)}
 		c.touch(limits.idleTimeout)
-		// A stranger is told that it is refused, but never at a client's cost.
-		admitted, evicted := s.connections.add(c, limits.maxConnections, limits.allow.Contains(client))
+		admitted, evicted := s.connections.add(c, limits.maxConnections)
 		s.counters[countEvicted].Add(uint64(evicted))
 		if !admitted {
 			_ = conn.Close()
@@ -62,6 +62,9 @@ func (s *Server) serveTCP(ctx context.Context) error {
 type connection struct {
 	*net.TCPConn
 	client netip.Addr
+	// stranger is true outside the allowed ranges. One is told that it is
+	// refused, but never at the cost of a client's connection.
+	stranger bool
 	// deadline is in Unix nanoseconds; the earliest marks the idlest connection.
 	deadline atomic.Int64
 }
