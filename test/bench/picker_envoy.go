@@ -98,7 +98,8 @@ func benchSlowInstance(b *B) {
 	harness.StartBackendAt(b, "slow", "127.0.0.3", port).Handle(func(http.ResponseWriter, *http.Request) { time.Sleep(50 * time.Millisecond) })
 	w := startPicker(b, pickerConfig(b, 1, "{}", threeBackends(port)))
 	p99 := func(url string) func() float64 {
-		return func() float64 { return loadGateway(b, url, 1, connections).p99 }
+		timeRequests(b, url, connections, time.Second)
+		return func() float64 { return quantile(timeRequests(b, url, connections, b.Duration()), 0.99) }
 	}
 	figures := b.Medians(p99(w.StartGateway(b).URL), p99(startRoundRobin(b, w, port)))
 	b.Report(Row{Name: "p99", Unit: "ms", Value: figures[0], Peer: "STRICT_DNS round robin", PeerValue: figures[1], Target: AtMost(0.5)})

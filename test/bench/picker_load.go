@@ -4,16 +4,21 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"os/exec"
+	"slices"
 	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	extprocv3 "github.com/envoyproxy/go-control-plane/envoy/service/ext_proc/v3"
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	"waypost/extproc/wire"
@@ -122,6 +127,36 @@ func processHeaders(b *B) (first, later []byte) {
 		return bytes.Clone(block.Bytes())
 	}
 	return encode(), encode()
+}
+
+// timeRequests returns the milliseconds of each request. wrk will not do where
+// latencies differ widely: it makes up samples for the time that a connection waits.
+func timeRequests(b *B, url string, connections int, length time.Duration) []float64 {
+	transport := &http.Transport{MaxIdleConnsPerHost: connections}
+	defer transport.CloseIdleConnections()
+	samples, end := make([][]float64, connections), time.Now().Add(length)
+	request, err := http.NewRequestWithContext(b.Context(), http.MethodGet, url+"/api", nil)
+	b.Must(err)
+	request.Host = "r0.bench.test"
+	var group errgroup.Group
+	for i := range samples {
+		group.Go(func() error {
+			for began := time.Now(); began.Before(end); began = time.Now() {
+				response, err := transport.RoundTrip(request)
+				if err != nil {
+					return err
+				}
+				_, err = io.Copy(io.Discard, response.Body)
+				if err := errors.Join(err, response.Body.Close()); err != nil || response.StatusCode != http.StatusOK {
+					return errors.Join(err, fmt.Errorf("%s gave %s", url, response.Status))
+				}
+				samples[i] = append(samples[i], milliseconds(time.Since(began)))
+			}
+			return nil
+		})
+	}
+	b.Must(group.Wait())
+	return slices.Concat(samples...)
 }
 
 const wrkScript = `
