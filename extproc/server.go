@@ -33,6 +33,8 @@ const (
 	maxMetadataSize = 64 << 10
 	// streamWorkers keep their grown stacks. Streams beyond them get a new goroutine.
 	streamWorkers = 128
+	// bufferSize lets one system call carry a few hundred picks.
+	bufferSize = 128 << 10
 	// Fixed windows spare the pings with which gRPC would size them.
 	streamWindow, connectionWindow = 1 << 20, 16 << 20
 
@@ -94,6 +96,8 @@ func grpcOptions(secure *tls.Config) []grpc.ServerOption {
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
+		grpc.ReadBufferSize(bufferSize),
+		grpc.WriteBufferSize(bufferSize),
 		grpc.MaxRecvMsgSize(maxMessage),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.MaxHeaderListSize(maxMetadataSize),

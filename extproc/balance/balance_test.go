@@ -137,6 +137,47 @@ func TestLeastRequestAvoidsTheBusyAndTheSlow(t *testing.T) {
 	requireShares(t, all, w.shares(pool, LeastRequest))
 }
 
+// simulate runs a closed loop against instances with the given latencies, by
+// port, and returns the requests that each got.
+func simulate(connections int, latencies map[int]time.Duration) map[int]int {
+	type request struct {
+		member      *Member
+		began, ends Moment
+	}
+	pool, counts := newWorld(nodes(len(latencies))...).pool(Target{}), map[int]int{}
+	open, now := make([]request, connections), time.Second
+	for range 20_000 {
+		next := &open[0]
+		for i := range open {
+			if open[i].ends < next.ends {
+				next = &open[i]
+			}
+		}
+		if next.member != nil {
+			now = next.ends
+			next.member.End()
+			next.member.Sample(next.began, now)
+		}
+		m := pool.Pick(Request{Now: now})[0]
+		m.Begin()
+		counts[portOf(m)]++
+		*next = request{m, now, now + latencies[portOf(m)]}
+	}
+	return counts
+}
+
+func TestASlowInstanceStaysOutOfTheTail(t *testing.T) {
+	for connections, quick := range map[int]time.Duration{4: time.Millisecond, 16: 2 * time.Millisecond, 64: 8 * time.Millisecond} {
+		counts := simulate(connections, map[int]time.Duration{1: quick, 2: quick, 3: quick + 50*time.Millisecond})
+		require.Less(t, counts[3], 200, "%d connections", connections)
+	}
+}
+
+func TestAnInstanceThatHangsDoesNotPassForQuick(t *testing.T) {
+	counts := simulate(30, map[int]time.Duration{1: 100 * time.Millisecond, 2: 100 * time.Millisecond, 3: 100 * time.Hour})
+	require.Less(t, counts[3], 20)
+}
+
 func TestAFailingInstanceGetsOneRequestAtATime(t *testing.T) {
 	w := newWorld(nodes(2)...)
 	pool := w.pool(Target{})

@@ -106,13 +106,11 @@ func (m *Member) yieldsTo(other *Member, now Moment) bool {
 		return failing
 	}
 	weight, otherWeight := float64(m.weight), float64(other.weight)
-	latency, otherLatency := m.latency(), other.latency()
-	if latency > slowFactor*otherLatency+slowMargin || otherLatency > slowFactor*latency+slowMargin {
-		if load == 0 && now-Moment(m.sampledAt.Load()) > min(probeFactor*latency, maxProbeWait) {
+	if m.lagsBehind(other, now) || other.lagsBehind(m, now) {
+		if load == 0 && now-Moment(m.sampledAt.Load()) > min(probeFactor*m.latency(), maxProbeWait) {
 			return false
 		}
-		// One that has never answered counts as quick, but not as infinitely so.
-		return float64(latency+time.Millisecond/10)*(load+1)/weight > float64(otherLatency+time.Millisecond/10)*(otherLoad+1)/otherWeight
+		return m.cost() > other.cost()
 	}
 	if weight == otherWeight {
 		return load > otherLoad
@@ -121,6 +119,19 @@ func (m *Member) yieldsTo(other *Member, now Moment) bool {
 	// only an excess of three standard deviations counts.
 	share, both := weight/(weight+otherWeight), load+otherLoad
 	return load-both*share > 0.5+3*math.Sqrt(both*share*(1-share))
+}
+
+// lagsBehind reports whether the member is clearly the slower. One that has
+// gone silent over its requests does not count as quick.
+func (m *Member) lagsBehind(quick *Member, now Moment) bool {
+	latency := m.latency()
+	return latency > slowFactor*quick.latency()+slowMargin &&
+		(quick.inFlight.Load() == 0 || now-Moment(quick.sampledAt.Load()) < latency)
+}
+
+// cost counts load for less than latency, in which it already shows.
+func (m *Member) cost() float64 {
+	return float64(m.latency()) * math.Sqrt(float64(m.inFlight.Load()+1)/float64(m.weight))
 }
 
 // addFallbacks fills the rest of a choice, with the members most likely to answer first.

@@ -119,3 +119,12 @@ func TestAProxiedEntryIsRefused(t *testing.T) {
 	check := harness.Run(t, "check", "-c", w.ConfigFile)
 	require.Regexp(t, `(?s)proxyName.*(refuse|picker)|picker.*proxyName`, check.Stdout+check.Stderr)
 }
+
+func TestThePickerMayBeAName(t *testing.T) {
+	t.Parallel()
+	_, instances := backends(t, "orders", "a")
+	r := startPicker(t, fromHost, instances)
+	g := (&harness.Waypost{ExtprocAddr: strings.Replace(r.waypost.ExtprocAddr, "127.0.0.1", "localhost", 1)}).StartGateway(t)
+	answers(t, g, orders, http.StatusOK, "a")
+	require.NotContains(t, strings.ToLower(g.Log()), "deprecated")
+}
