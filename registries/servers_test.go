@@ -13,7 +13,7 @@ import (
 func TestServers(t *testing.T) {
 	for domain, want := range map[secret.URLs]string{
 		"nacos.example":                       "http://nacos.example:8848",
-		" 10.0.0.1:9 , ":                      "http://10.0.0.1:9",
+		"10.0.0.1:9 , ,":                      "http://10.0.0.1:9",
 		"::1":                                 "http://[::1]:8848",
 		"[fd00::1]:9":                         "http://[fd00::1]:9",
 		"HTTPS://u:p@eureka.example/eureka/":  "https://eureka.example:443/eureka",

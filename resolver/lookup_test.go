@@ -128,7 +128,7 @@ func TestSafeNames(t *testing.T) {
 		"providers:com.example.Cart:0.0.0:.zookeeper":     "providers-com.example.cart-0.0.0.zookeeper",
 		"weather::1.2.0.nacos":                            "weather-1.2.0.nacos",
 		"pay_api..consul":                                 "pay_api.consul",
-		" a / b-.eureka":                                  "a-b.eureka",
+		"(a / b-.eureka":                                  "a-b.eureka",
 		"订单.eureka":                                       "x-421b0b8202.eureka",
 		strings.Repeat("a", 64) + ".eureka":               strings.Repeat("a", 48) + "-ecdb66a0aa.eureka",
 	} {

@@ -152,8 +152,7 @@ func (m *mirror) listMCPServers(ctx context.Context) (servers []mcpServer, recov
 	servers, err := m.mcp.servers(ctx)
 	recovered, m.mcpFailed = m.mcpFailed && err == nil, err != nil
 	if err != nil {
-		scope := m.view.scope
-		reach := resolver.Reach{Sources: scope.suffixes(mcpLabel), Namespaces: []string{scope.mcpNamespace()}}
+		reach := resolver.Reach{Sources: m.scope.suffixes(mcpLabel), Namespaces: []string{m.scope.mcpNamespace()}}
 		m.sink.Keep(mcpKeyPrefix, &reach, fmt.Errorf("list the MCP servers: %w", err))
 		return m.servers, false
 	}

@@ -154,7 +154,7 @@ func awaitLoad(b *B, w *harness.Waypost, services int) {
 func measureIdle(b *B, subject registrySubject) {
 	proxy := subject.Proxy(b)
 	w := mirrorRegistry(b, subject.Entry(proxy), 0) // no count, since the changes have removed instances
-	time.Sleep(b.Duration()) // for the first save of state
+	time.Sleep(b.Duration())                        // for the first save of state
 	window := 10 * b.Duration()
 	cpu, requests := w.CPUTime(b), proxy.Requests()
 	time.Sleep(window)

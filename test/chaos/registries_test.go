@@ -94,6 +94,8 @@ func startEureka(t *testing.T) *registry {
 	server := peers.StartEureka(t, peers.EurekaOptions{})
 	return &registry{
 		kind: "eureka", process: server.Process, proxy: peers.StartProxy(t, server.Addr),
+		// Under the grace, as it is by default: only a full fetch mends a delta that Eureka cached too early.
+		fields: ", eurekaFullRefreshInterval: 2s",
 		set: func(s *slot, registered bool) {
 			if instance := (peers.EurekaInstance{App: s.service, IP: s.ip, Port: s.port}); registered {
 				server.Register(t, instance)
