@@ -3,7 +3,6 @@ package dnsserver
 import (
 	"cmp"
 	"net/netip"
-	"strings"
 
 	"github.com/miekg/dns"
 
@@ -77,7 +76,7 @@ func (c *cache) answer(name string, qtype uint16, room int) template {
 	// Only these are cached: there is no end to the names that are denied.
 	if at.Outcome == resolver.Found && at.View != nil {
 		if t.view, t.qtype = at.View, uint8(qtype); t.answers == 0 {
-			t.name = strings.Clone(name)
+			t.hold(name, t.records)
 		}
 	}
 	return t

@@ -45,11 +45,7 @@ var keySeed = maphash.MakeSeed()
 func hashKey(name string, qtype uint8) uint64 { return maphash.String(keySeed, name) + uint64(qtype) }
 
 func (e *entry) size() int64 {
-	size := entryOverhead + len(e.name) + 8*len(e.weights)
-	if e.answers != 0 { // denials share their records
-		size += len(e.records)
-	}
-	return int64(size)
+	return int64(entryOverhead + len(e.name) + len(e.records) + 8*len(e.weights))
 }
 
 // denialKey is all that a denial depends on, so there are few of them.

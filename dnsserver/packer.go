@@ -3,6 +3,7 @@ package dnsserver
 import (
 	"maps"
 	"sync"
+	"unsafe"
 
 	"github.com/miekg/dns"
 )
@@ -69,9 +70,8 @@ func (p *packer) forgetNames() {
 // finish returns the template and gives the packer up.
 func (p *packer) finish() template {
 	t := p.template
-	if p.end > p.start { // side by side, the two take one trip to memory
-		both := p.asked + string(p.message[p.start:p.end])
-		t.name, t.records = both[:len(p.asked)], both[len(p.asked):]
+	if p.end > p.start {
+		t.hold(p.asked, unsafe.String(&p.message[p.start], p.end-p.start))
 	}
 	if p.answers > 64 { // clearing a map takes as long as its greatest size
 		p.names = map[string]int{}

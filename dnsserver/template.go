@@ -32,6 +32,13 @@ type template struct {
 	cut bool
 }
 
+// hold copies both into one allocation. Side by side they take one trip to
+// memory, and a short name kept alone would pin a page of short-lived strings.
+func (t *template) hold(name, records string) {
+	both := name + records
+	t.name, t.records = both[:len(name)], both[len(name):]
+}
+
 // suits reports whether a cached template is right for a query and a reply of up to limit bytes.
 func (t *template) suits(name string, qtype uint8, limit int) bool {
 	return t.name == name && t.qtype == qtype && (t.fullAt == 0 || limit <= int(t.fullAt)) && !t.view.Superseded()

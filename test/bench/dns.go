@@ -36,7 +36,9 @@ func benchDNS(b *B) {
 		})
 	}
 
-	udpLoad.run(b, w.addr, queries, b.Duration()) // the cache turns from every name to those of the mix
+	for range 2 { // the cache turns from every name to those of the mix
+		udpLoad.run(b, w.addr, queries, 0)
+	}
 	compareDNS(b, "UDP answers", w, []dnsRival{{knot, AtLeast(1.15)}, {gdnsd, AtLeast(1)}, {coreDNS, AtLeast(6)}},
 		func(s dnsServer) func() float64 { return s.perCPUSecond(b, udpLoad, queries, b.Duration()) })
 	compareDNS(b, "TCP answers", w, []dnsRival{{knot, AtLeast(2)}, {gdnsd, AtLeast(1)}, {coreDNS, Target{}}},
