@@ -2,6 +2,7 @@ package balance
 
 import (
 	"math"
+	"slices"
 	"sync/atomic"
 )
 
@@ -14,8 +15,13 @@ const (
 	rankBits  = 64 / Attempts
 )
 
-// rankTable holds each bucket's ranking, packed; 0 is one not worked out yet.
-type rankTable [hashBuckets]atomic.Uint64
+// rankTable is what a large pool remembers.
+type rankTable struct {
+	// hashes are the active members', side by side.
+	hashes []uint64
+	// cells holds each bucket's ranking, packed; 0 is one not worked out yet.
+	cells [hashBuckets]atomic.Uint64
+}
 
 // byHash is weighted rendezvous hashing: it needs no state that replicas would
 // have to share, and when a member comes or goes only its own keys move. The
@@ -33,15 +39,16 @@ func (r *rotation) byHash(key uint64) (choice Choice) {
 
 func (r *rotation) recall(bucket uint64) (ranking [Attempts]uint64) {
 	if len(r.active) <= rankAbove || len(r.active) >= 1<<rankBits {
-		return r.rank(bucket)
+		return r.rank(bucket, r.appendHashes(make([]uint64, 0, rankAbove)))
 	}
 	if r.ranks.Load() == nil {
-		r.ranks.CompareAndSwap(nil, new(rankTable))
+		r.ranks.CompareAndSwap(nil, &rankTable{hashes: r.appendHashes(nil)})
 	}
-	cell := &r.ranks.Load()[bucket]
+	table := r.ranks.Load()
+	cell := &table.cells[bucket]
 	packed := cell.Load()
 	if packed == 0 {
-		for i, index := range r.rank(bucket) {
+		for i, index := range r.rank(bucket, table.hashes) {
 			packed |= index << (i * rankBits)
 		}
 		cell.Store(packed)
@@ -52,16 +59,24 @@ func (r *rotation) recall(bucket uint64) (ranking [Attempts]uint64) {
 	return ranking
 }
 
+func (r *rotation) appendHashes(hashes []uint64) []uint64 {
+	hashes = slices.Grow(hashes, len(r.active))
+	for i := range r.active {
+		hashes = append(hashes, r.active[i].Hash())
+	}
+	return hashes
+}
+
 // rank returns the best members' indexes plus one, or 0 where there are too few.
-func (r *rotation) rank(bucket uint64) (ranking [Attempts]uint64) {
+func (r *rotation) rank(bucket uint64, hashes []uint64) (ranking [Attempts]uint64) {
 	var scores [Attempts]float64
 	for i := range scores {
 		scores[i] = math.Inf(1)
 	}
 	seed := mix(bucket + 1)
-	for i := range r.active {
+	for i, hash := range hashes {
 		m := &r.active[i]
-		draw := unit(mix(seed ^ m.Hash()))
+		draw := unit(mix(seed ^ hash))
 		// The score is -ln(1-draw)/weight, which is at least draw/weight.
 		if draw >= scores[Attempts-1]*float64(m.steady) {
 			continue
