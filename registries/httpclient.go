@@ -1,6 +1,7 @@
 package registries
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -130,6 +131,8 @@ type guardedBody struct {
 	watchdog *time.Timer
 	began    time.Time
 	read     int64
+	// unbroken counts the bytes since the last quote or line end: a decoder holds a whole value in memory.
+	unbroken int
 }
 
 func (b *guardedBody) Read(p []byte) (int, error) {
@@ -138,6 +141,11 @@ func (b *guardedBody) Read(p []byte) (int, error) {
 	b.watchdog.Stop()
 	if b.read += int64(n); b.read > b.client.MaxBytes {
 		return 0, fmt.Errorf("the reply is past the limit of %d bytes", b.client.MaxBytes)
+	}
+	if bytes.ContainsAny(p[:n], "\"\n") {
+		b.unbroken = 0
+	} else if b.unbroken += n; b.unbroken > maxValueBytes {
+		return 0, fmt.Errorf("one value in the reply is past the limit of %d bytes", maxValueBytes)
 	}
 	if limit := b.client.Silence + slowestReply; err == nil && time.Since(b.began) > limit {
 		return 0, fmt.Errorf("timed out: the reply took more than %v", limit)

@@ -8,6 +8,7 @@ const (
 	MaxServices   = 1_000_000
 	MaxInstances  = 2_000_000
 	MaxReplyBytes = 1 << 30
+	maxValueBytes = 16 << 20
 )
 
 // Limits on one service and one instance. Past them, only that one is skipped.

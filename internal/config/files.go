@@ -79,7 +79,7 @@ func readFile(path string) Document {
 }
 
 func readLimited(path string) ([]byte, error) {
-	file, err := os.Open(path) //nolint:gosec // the operator names the file
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}

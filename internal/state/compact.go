@@ -35,7 +35,7 @@ type compaction struct {
 
 func compact(old *journal, path string) compaction {
 	c := compaction{upTo: old.size}
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600) //nolint:gosec // in the operator's folder
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		c.err = err
 		return c

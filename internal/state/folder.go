@@ -50,7 +50,7 @@ func (f *folder) claim() error {
 		return err
 	}
 	f.lock = lock
-	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil { //nolint:gosec // a descriptor fits an int
+	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		f.release()
 	}
 	if errors.Is(err, syscall.EWOULDBLOCK) {

@@ -67,7 +67,7 @@ func (f *framer) add(key string, record []byte) error {
 
 func (f *framer) end() error {
 	body := f.buffer[framePrefixSize:]
-	binary.LittleEndian.PutUint32(f.buffer, uint32(len(body))) //nolint:gosec // the limits on a source keep a service far smaller
+	binary.LittleEndian.PutUint32(f.buffer, uint32(len(body)))
 	binary.LittleEndian.PutUint32(f.buffer[4:], checksum(body))
 	return f.emit(f.buffer)
 }

@@ -71,7 +71,7 @@ func (j *journal) readPreamble() error {
 	if err != nil {
 		return err
 	}
-	j.size, j.base = int64(binary.LittleEndian.Uint64(fields[2:])), int64(binary.LittleEndian.Uint64(fields[10:])) //nolint:gosec // checked below
+	j.size, j.base = int64(binary.LittleEndian.Uint64(fields[2:])), int64(binary.LittleEndian.Uint64(fields[10:]))
 	if !bytes.Equal(preamble, encodePreamble(j.size, j.base)) || j.size < preambleSize || j.size > info.Size() {
 		return errCorrupt
 	}
@@ -125,7 +125,7 @@ type placement struct {
 
 func (f *frame) placed(offset int64, size int) placement {
 	return placement{
-		span: span{offset, uint32(size), len(f.header) > 0}, //nolint:gosec // as in the frame's prefix
+		span: span{offset, uint32(size), len(f.header) > 0},
 		id:   string(f.id), reset: f.reset, empty: len(f.header)+len(f.services) == 0,
 	}
 }

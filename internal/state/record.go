@@ -163,7 +163,7 @@ func readInstance(r *reader, instance *resolver.Instance) {
 		})...)
 	}
 	if flags&hasWeight != 0 {
-		instance.Weight = math.Float32frombits(uint32(r.uvarint())) //nolint:gosec // written from 32 bits
+		instance.Weight = math.Float32frombits(uint32(r.uvarint()))
 	}
 	if flags&hasWarmup != 0 {
 		instance.Warmup = resolver.Warmup{StartUnixMilli: r.varint(), Period: time.Duration(r.varint())}

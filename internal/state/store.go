@@ -70,10 +70,10 @@ func isAbsent(err error) bool {
 // load also reads a file that is another process's, or read-only.
 func (s *Store) load(owner bool) error {
 	path := s.folder.path(journalName)
-	file, err := os.OpenFile(path, os.O_RDWR, 0) //nolint:gosec // in the operator's folder
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	writable := owner && err == nil
 	if err != nil {
-		if file, err = os.Open(path); err != nil { //nolint:gosec // as above
+		if file, err = os.Open(path); err != nil {
 			return err
 		}
 	}

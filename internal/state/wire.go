@@ -13,7 +13,7 @@ func appendText[T string | []byte](buffer []byte, text T) []byte {
 }
 
 func appendCount(buffer []byte, count int) []byte {
-	return binary.AppendUvarint(buffer, uint64(count)) //nolint:gosec // a length
+	return binary.AppendUvarint(buffer, uint64(count))
 }
 
 func appendTexts(buffer []byte, texts []string) []byte {
@@ -60,7 +60,7 @@ func (r *reader) count() int {
 		r.fail()
 		return 0
 	}
-	return int(count) //nolint:gosec // bounded just above
+	return int(count)
 }
 
 // bytes returns part of the record, not a copy.

@@ -3,7 +3,7 @@ package nacos
 import (
 	"context"
 	"crypto/hmac"
-	"crypto/sha1" //nolint:gosec // the protocol's signature is HMAC-SHA1
+	"crypto/sha1"
 	"encoding/base64"
 	"errors"
 	"fmt"

@@ -35,6 +35,7 @@ var benchmarks = []benchmark{
 	{"picks", "Picks under direct load, beside a stock grpc-go server", nil, benchPicks},
 	{"picks-envoy", "Picks behind Envoy, and what a picker costs a request", []string{"envoy", "wrk"}, benchPicksBehindEnvoy},
 	{"picks-slow", "Tail latency with one slow instance of three", []string{"envoy", "wrk"}, benchSlowInstance},
+	{"change", "One change to the catalog, small and large", nil, benchOneChange},
 	{"config", "Start, reload and check with 1,000, 10,000 and 100,000 static entries", nil, benchConfig},
 	{"state", "Restoring 100,000 instances, and saving 1,000 changes a second of 1,000,000", nil, benchState},
 	{"nacos", "Mirroring Nacos over gRPC, 1,000 services of 10 instances", []string{"rnacos"}, benchRegistry(startNacosSubject("nacos2"))},

@@ -82,7 +82,7 @@ func benchSaving(b *B, services int, label string) {
 	size, cpu, began, changes := savedBytes(b, dir), ownCPU(b), time.Now(), 0
 	for ; time.Since(began) < b.Duration(); time.Sleep(20 * time.Millisecond) {
 		for ; float64(changes) < time.Since(began).Seconds()*changesPerSecond; changes++ {
-			store.Save("entry", service(rand.IntN(services))) //nolint:gosec // any spread will do
+			store.Save("entry", service(rand.IntN(services)))
 		}
 	}
 	for last, stop := savedBytes(b, dir), time.Now().Add(time.Second); savedBytes(b, dir) == last && time.Now().Before(stop); {
@@ -113,5 +113,5 @@ func liveHeap() int64 {
 	runtime.GC()
 	runtime.GC() // pools empty only at the second
 	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc) //nolint:gosec // far below the limit
+	return int64(stats.HeapAlloc)
 }
