@@ -95,11 +95,12 @@ func (s *server) listen(ctx context.Context, options *serveOptions) (err error) 
 	return nil
 }
 
-func (s *server) picks() uint64 {
-	if s.picker == nil {
-		return 0
+func (s *server) work() heap.Work {
+	work := heap.Work{Changes: s.catalog.Version(), Loading: s.catalog.Loading()}
+	if s.picker != nil {
+		work.Picks = s.picker.Picks()
 	}
-	return s.picker.Picks()
+	return work
 }
 
 // run serves until ctx ends and the picker has drained. All else goes on through the drain.
@@ -108,7 +109,7 @@ func (s *server) run(ctx context.Context, options *serveOptions) error {
 	defer stop()
 	group, running := errgroup.WithContext(running)
 	group.Go(func() error { return config.Watch(running, options.paths, s.filesChanged) })
-	group.Go(func() error { heap.Tend(running, s.picks); return nil })
+	group.Go(func() error { heap.Tend(running, s.work); return nil })
 
 	// Until each entry is known, a miss could not be told from a name that is still loading.
 	select {
