@@ -32,6 +32,8 @@ type Catalog struct {
 	mu         sync.Mutex
 	sources    map[*Source]struct{}
 	mcpRecords map[*Record]struct{}
+	// displaced holds the claims that lost each name. Few names have any, so nodes do not carry them.
+	displaced map[*node][]claim
 }
 
 // NewCatalog returns an empty catalog that answers for MergedZone and the given zones.
@@ -44,6 +46,7 @@ func NewCatalog(zones ...string) *Catalog {
 		owners:     newOwnerIndex(),
 		onChange:   func(_, _ *Record) {},
 		sources:    map[*Source]struct{}{},
+		displaced:  map[*node][]claim{},
 		mcpRecords: map[*Record]struct{}{},
 	}
 	c.mcp.Store(&MCPList{})

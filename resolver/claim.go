@@ -11,12 +11,12 @@ import (
 type claim struct {
 	record *Record
 	// index is into record.Names; one past the end means the merged name.
-	index int
+	index int32
 	// alias marks the safe form of the name, and own the name given after a clash.
 	alias, own bool
 }
 
-func (c claim) merged() bool { return c.index == len(c.record.Names) }
+func (c claim) merged() bool { return int(c.index) == len(c.record.Names) }
 
 // spelling is the name as the source wrote it.
 func (c claim) spelling() string {
@@ -88,7 +88,7 @@ func (c *Catalog) displace(n *node, displaced []claim) {
 		lost.own = true
 		return own, lost
 	}
-	for _, lost := range n.displaced {
+	for _, lost := range c.displaced[n] {
 		own, moved := move(lost)
 		own.withdraw(moved)
 		delete(lost.record.Source.clashes, n)
@@ -103,7 +103,9 @@ func (c *Catalog) displace(n *node, displaced []claim) {
 		source.clashes[n] = fmt.Sprintf("name clash: %q belongs to another service, so %q answers as %s",
 			n.name, lost.record.Name, own.name)
 	}
-	n.displaced = displaced
+	if c.displaced[n] = displaced; len(displaced) == 0 {
+		delete(c.displaced, n)
+	}
 	for _, own := range touched {
 		c.rebuild(own)
 	}

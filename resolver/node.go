@@ -20,10 +20,9 @@ type node struct {
 	unresolved atomic.Bool
 
 	// The catalog's lock guards the rest.
-	removed   bool
-	children  int32
-	claims    []claim
-	displaced []claim
+	children int32
+	claims   []claim
+	removed  bool
 }
 
 // ensure returns the node of a name, making it and its ancestors if need be.
@@ -60,7 +59,7 @@ func (n *node) withdraw(c claim) {
 // rebuild brings a node's view into line with its claims.
 func (c *Catalog) rebuild(n *node) {
 	records, displaced := settle(n.claims)
-	if len(displaced)+len(n.displaced) > 0 {
+	if len(displaced)+len(c.displaced[n]) > 0 {
 		c.displace(n, displaced)
 	}
 	view := merge(records, len(n.claims) > 0 && n.claims[0].merged())

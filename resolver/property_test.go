@@ -79,7 +79,7 @@ func TestAnyHistoryEqualsABuildFromScratch(t *testing.T) {
 		for _, source := range sources {
 			source.Close()
 		}
-		require.Zero(t, c.nodes.Size()+c.owners.first.Size()+len(c.owners.others), "seed %d leaves something behind", seed)
+		require.Zero(t, c.nodes.Size()+c.owners.first.Size()+len(c.owners.others)+len(c.displaced), "seed %d leaves something behind", seed)
 	}
 }
 

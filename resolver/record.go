@@ -73,7 +73,7 @@ func (r *Record) AllNames() []string {
 	var names []string
 	for name, claim := range r.claims() {
 		shown := claim.spelling()
-		if n, ok := c.nodes.Load(name); ok && slices.Contains(n.displaced, claim) {
+		if n, ok := c.nodes.Load(name); ok && slices.Contains(c.displaced[n], claim) {
 			shown = ownName(name, claim.identity())
 		} else if claim.alias {
 			shown = name
@@ -91,7 +91,7 @@ func (r *Record) claims() iter.Seq2[string, claim] {
 		if r == nil {
 			return
 		}
-		for index := range len(r.Names) + 1 {
+		for index := range int32(len(r.Names)) + 1 {
 			exact := claim{record: r, index: index}
 			spelling := exact.spelling()
 			name := lowerASCII(spelling)
