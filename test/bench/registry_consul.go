@@ -66,9 +66,10 @@ func (c consulSubject) Watch(b *B, service registryService, changed func()) {
 	path := "/v1/health/service/" + service.Name
 	response, err := http.Get("http://" + c.Addr + path)
 	b.Must(err)
-	b.Must(response.Body.Close())
+	defer response.Body.Close()
+	index := response.Header.Get("X-Consul-Index")
 	go func() {
-		c.Do(b, http.MethodGet, path+"?index="+response.Header.Get("X-Consul-Index"), nil)
+		c.Do(b, http.MethodGet, path+"?index="+index, nil)
 		changed()
 	}()
 }
