@@ -74,7 +74,7 @@ func (a apps) hash() string {
 func (a apps) overlap(other apps) (shared, missing int) {
 	for name, list := range a {
 		for _, held := range list {
-			if _, ok := slices.BinarySearchFunc(other[name], held, byID); ok {
+			if other.has(name, held) {
 				shared++
 			} else {
 				missing++

@@ -46,6 +46,10 @@ type instance struct {
 	malformed        bool
 }
 
+func (w *wireInstance) identity() string {
+	return cmp.Or(w.InstanceID, w.DataCenter.Metadata.InstanceID, w.HostName, w.IPAddr)
+}
+
 func (w *wireInstance) instance(preferHostName bool) instance {
 	host := cmp.Or(w.HostName, w.IPAddr)
 	// Eureka takes any text for ipAddr.
@@ -53,7 +57,7 @@ func (w *wireInstance) instance(preferHostName bool) instance {
 		host = w.IPAddr
 	}
 	return instance{
-		id:         xxhash.Sum64String(cmp.Or(w.InstanceID, w.DataCenter.Metadata.InstanceID, w.HostName, w.IPAddr)),
+		id:         xxhash.Sum64String(w.identity()),
 		updated:    w.LastUpdated.integer(),
 		host:       host,
 		meta:       w.metadata(),

@@ -17,6 +17,7 @@ const (
 	// maxGap is how far back a delta is sure to reach: the server's 180 s less its cache's 30 s.
 	maxGap     = 150 * time.Second
 	deltaTopic = "delta"
+	deltaRoute = "/apps/delta"
 )
 
 var errLostData = errors.New("instances vanished without being deleted: Eureka has restarted and lost its data")
@@ -45,7 +46,7 @@ func (s *source) Watch(ctx context.Context, sink registries.Sink) error {
 		if server.Username == "" {
 			server.Username, server.Password = s.username, s.password
 		}
-		m := &mirror{source: s, client: client, server: server, sink: sink}
+		m := &mirror{source: s, client: client, server: server, sink: sink, disproved: map[change]bool{}}
 		return registries.Poll(ctx, s.interval, m.poll)
 	})
 }
@@ -59,6 +60,7 @@ type mirror struct {
 
 	apps               apps // nil before the first fetch
 	version            int64
+	disproved          map[change]bool
 	lastFull, lastPoll time.Time
 }
 
@@ -82,7 +84,7 @@ func (m *mirror) poll(ctx context.Context) error {
 
 // catchUp applies a delta, and fetches everything if the hash disagrees or it is time to.
 func (m *mirror) catchUp(ctx context.Context) (apps, error) {
-	delta, err := m.fetch(ctx, "/apps/delta", nil)
+	delta, err := m.fetch(ctx, deltaRoute, nil)
 	if refusal, ok := errors.AsType[*registries.StatusError](err); ok &&
 		(refusal.Code == http.StatusForbidden || refusal.Code == http.StatusNotFound) {
 		m.sink.Note(deltaTopic, "the server gives no deltas, so each poll fetches the whole registry")
@@ -94,6 +96,7 @@ func (m *mirror) catchUp(ctx context.Context) (apps, error) {
 	m.sink.Note(deltaTopic, "")
 	restarted := delta.version < m.version
 	m.version = delta.version
+	m.dropDisproved(delta.apps)
 	expected := m.apps.with(delta.apps)
 	agreed := expected.hash() == delta.hash
 	if agreed && !restarted && time.Since(m.lastFull) < m.fullInterval {
@@ -107,7 +110,7 @@ func (m *mirror) catchUp(ctx context.Context) (apps, error) {
 	if shared, missing := expected.overlap(actual); missing > 0 && (restarted || shared == 0 && !agreed) {
 		return nil, errLostData
 	}
-	return actual, nil
+	return m.reconcile(ctx, actual, delta)
 }
 
 func (m *mirror) fetchAll(ctx context.Context) (apps, error) {
@@ -123,17 +126,24 @@ func (m *mirror) fetchAll(ctx context.Context) (apps, error) {
 }
 
 func (m *mirror) fetch(ctx context.Context, path string, known apps) (reply, error) {
+	p := parser{preferHostName: m.preferHostName, known: known}
+	if path == deltaRoute {
+		p.identities = map[uint64]string{}
+	}
+	err := m.get(ctx, path, func(response *http.Response) error { return p.parse(response.Body) })
+	return p.reply, err
+}
+
+func (m *mirror) get(ctx context.Context, path string, read func(*http.Response) error) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, m.server.URL()+path, nil)
 	if err != nil {
-		return reply{}, err
+		return err
 	}
 	request.Header.Set("Accept", "application/json")
 	if m.server.Username != "" {
 		request.SetBasicAuth(m.server.Username, m.server.Password.Reveal())
 	}
-	p := parser{preferHostName: m.preferHostName, known: known}
-	err = m.client.Fetch(request, func(response *http.Response) error { return p.parse(response.Body) })
-	return p.reply, err
+	return m.client.Fetch(request, read)
 }
 
 func (m *mirror) publish(next apps) {

@@ -96,6 +96,8 @@ type reply struct {
 	hash string
 	// version counts the deltas that the server has built since it started.
 	version int64
+	// identities spells out the ids of a delta. A full fetch is too large to keep them.
+	identities map[uint64]string
 }
 
 // parser reads one reply.
@@ -143,7 +145,10 @@ func (p *parser) parseApp(decoder *jsontext.Decoder) error {
 		}
 		value, err := decoder.ReadValue()
 		if err == nil {
-			list = append(list, parseInstance(value, p.preferHostName))
+			parsed, identity := parseInstance(value, p.preferHostName)
+			if list = append(list, parsed); p.identities != nil {
+				p.identities[parsed.id] = identity
+			}
 		}
 		return err
 	}
@@ -165,10 +170,10 @@ func (p *parser) parseApp(decoder *jsontext.Decoder) error {
 
 // parseInstance never fails: a record that cannot be read still counts in the
 // hash, and must not hide the others.
-func parseInstance(value jsontext.Value, preferHostName bool) instance {
+func parseInstance(value jsontext.Value, preferHostName bool) (parsed instance, identity string) {
 	var wire wireInstance
 	if json.Unmarshal(value, &wire, lenient) == nil {
-		return wire.instance(preferHostName)
+		return wire.instance(preferHostName), wire.identity()
 	}
 	var outline struct {
 		InstanceID scalar `json:"instanceId"`
@@ -185,5 +190,5 @@ func parseInstance(value jsontext.Value, preferHostName bool) instance {
 	}
 	malformed := wire.instance(preferHostName)
 	malformed.malformed = true
-	return malformed
+	return malformed, wire.identity()
 }

@@ -78,8 +78,12 @@ func TestInstances(t *testing.T) {
 
 func TestPreferHostName(t *testing.T) {
 	record := []byte(`{"ipAddr":"192.0.2.1","hostName":"a.example.com"}`)
-	require.Equal(t, "192.0.2.1", parseInstance(record, false).host)
-	require.Equal(t, "a.example.com", parseInstance(record, true).host)
+	parsed := func(preferHostName bool) instance {
+		i, _ := parseInstance(record, preferHostName)
+		return i
+	}
+	require.Equal(t, "192.0.2.1", parsed(false).host)
+	require.Equal(t, "a.example.com", parsed(true).host)
 }
 
 func TestWrongShapesAreNotEmpty(t *testing.T) {
