@@ -16,9 +16,10 @@ test:
 	go test $(RACE) ./...
 
 # Tests against the real registries, Envoy and DNS servers. The first run installs them.
+# One package at a time, since real servers time out when they are starved of CPU.
 interop: build
 	test/peers/install.sh
-	$(BUILT) go test -tags interop -count=1 -timeout 15m ./test/... ./registries/...
+	$(BUILT) go test -tags interop -count=1 -p 1 -timeout 15m ./test/... ./registries/...
 
 # Every benchmark, or some: make bench BENCH="name name". BENCH=-h lists them.
 bench: build

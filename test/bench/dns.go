@@ -21,7 +21,7 @@ func benchDNS(b *B) {
 	zone, queries := writeZone(b, services), queryMix(b, services, mergedSuffix)
 	b.PinLoad()
 	w, loaded := startWaypostDNS(b, staticEntries(services))
-	b.Report(Row{Name: "start with 10,000 static entries", Unit: "ms", Value: milliseconds(loaded), Target: AtMost(1500)})
+	b.Report(Row{Name: "start with 10,000 static entries", Unit: "ms", Value: milliseconds(loaded), Target: AtMost(1000)})
 	knot, gdnsd, coreDNS := startKnot(b, zone), startGdnsd(b, zone), startCoreDNSFile(b, zone)
 
 	udpLoad.run(b, w.addr, everyName(b, services, mergedSuffix, ".static."), 0)

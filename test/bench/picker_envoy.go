@@ -64,18 +64,23 @@ func benchPicksBehindEnvoy(b *B) {
 	b.PinLoad()
 	startPlainEnvoy(b, port, "direct_response: {status: 200, body: {inline_string: ok}}", "")
 	stockURL := (&harness.Waypost{ExtprocAddr: stockAddr}).StartGateway(b, noFeedback).URL
-	rate := func(b *B, server *peers.Process, url string) func() float64 {
+	rate := func(b *B, server *peers.Process, url string, routes int) func() float64 {
 		return func() float64 {
-			return b.PerCPUSecond(server, func() int { return loadGateway(b, url, pickRoutes, connections).requests })
+			return b.PerCPUSecond(server, func() int { return loadGateway(b, url, routes, connections).requests })
 		}
 	}
+	compare := func(b *B, name string, routes int, balance string) (w *harness.Waypost, url string) {
+		w = startPicker(b, pickerConfig(b, routes, balance, threeBackends(port)))
+		url = w.StartGateway(b, noFeedback).URL
+		loadPicker(b, w.ExtprocAddr, pickMessages(b, routes), 500*time.Millisecond)
+		rates := b.Medians(rate(b, w.Process, url, routes), rate(b, stock, stockURL, routes))
+		b.Report(Row{Name: name, Unit: picksUnit, Value: rates[0], Peer: stockName, PeerValue: rates[1], Target: AtLeast(1.8)})
+		return w, url
+	}
+	b.Scope(func(b *B) { compare(b, "one route, least request", 1, "{}") })
 	for i, balancer := range pickBalancers {
 		b.Scope(func(b *B) {
-			w := startPicker(b, pickerConfig(b, pickRoutes, balancer.balance, threeBackends(port)))
-			url := w.StartGateway(b, noFeedback).URL
-			loadPicker(b, w.ExtprocAddr, pickMessages(b, pickRoutes), 500*time.Millisecond)
-			rates := b.Medians(rate(b, w.Process, url), rate(b, stock, stockURL))
-			b.Report(Row{Name: "10,000 routes, " + balancer.name, Unit: picksUnit, Value: rates[0], Peer: stockName, PeerValue: rates[1], Target: AtLeast(1.8)})
+			w, url := compare(b, "10,000 routes, "+balancer.name, pickRoutes, balancer.balance)
 			if i > 0 {
 				return
 			}
