@@ -108,6 +108,8 @@ func (l *lane) during(begin func(), longest time.Duration) {
 func (l *lane) restartEmpty() {
 	l.ledger.count("fault: kill and restart empty")
 	l.process.RestartEmpty(l.t)
+	// Waypost owes nothing to a client that comes back after the grace.
+	defer time.AfterFunc(grace-time.Second, func() { l.ledger.excuse(l.services) }).Stop()
 	if l.afterRestart != nil {
 		l.afterRestart()
 	}

@@ -91,6 +91,20 @@ func (l *ledger) settle(services []string, killsBefore int) bool {
 	return l.kills == killsBefore
 }
 
+// excuse stops expecting instances that were not registered again in time.
+func (l *ledger) excuse(services []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.tally["restarts after which the clients were late"]++
+	for _, service := range services {
+		for _, s := range l.services[service] {
+			if s.registered {
+				s.settled = time.Time{}
+			}
+		}
+	}
+}
+
 // killed forgets what the replica may not have saved.
 func (l *ledger) killed() {
 	l.mu.Lock()

@@ -113,8 +113,9 @@ func startZooKeeper(t *testing.T) *registry {
 		if client != nil {
 			client.Close()
 		}
+		// A starting server may accept and never answer; a short session bounds that wait.
 		var err error
-		client, _, err = zk.Connect([]string{server.Addr}, 10*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
+		client, _, err = zk.Connect([]string{server.Addr}, 2*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
 		require.NoError(t, err)
 	}
 	connect()
