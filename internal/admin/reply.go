@@ -1,11 +1,15 @@
 package admin
 
 import (
-	"encoding/json"
+	"bufio"
 	"errors"
 	"io"
 	"net/http"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"waypost/internal/inspect"
 	"waypost/internal/logging"
@@ -19,13 +23,19 @@ var faultStatuses = map[inspect.Fault]int{
 	inspect.Unavailable: http.StatusServiceUnavailable,
 }
 
-// newEncoder writes JSON that is safe to print on a terminal, as curl does.
-func newEncoder(w io.Writer) *json.Encoder { return json.NewEncoder(logging.EscapeJSON(w)) }
+// Encode writes a value and a newline, as JSON that is safe to print on a
+// terminal. It spells values as encoding/json does, but sends a long one in parts.
+func Encode(out io.Writer, value any, options ...json.Options) error {
+	encoder := jsontext.NewEncoder(logging.EscapeJSON(out), append([]json.Options{jsonv1.DefaultOptionsV1()}, options...)...)
+	return json.MarshalEncode(encoder, value)
+}
 
 func reply(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = newEncoder(w).Encode(body) // fails only if the client has gone
+	out := bufio.NewWriterSize(w, chunkBytes)
+	_ = Encode(out, body) // these fail only if the client has gone
+	_ = out.Flush()
 }
 
 func refuse(w http.ResponseWriter, status int, message string) {
@@ -50,7 +60,7 @@ func (a *api) targets(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	out, text, separator := logging.EscapeJSON(w), []byte("["), ""
 	for group := range groups {
-		text, separator = group.AppendJSON(append(text, separator...)), ",\n"
+		text, separator = append(append(text, separator...), group...), ",\n"
 		if len(text) < chunkBytes {
 			continue
 		}
@@ -69,14 +79,14 @@ func (a *api) watch(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodHead {
 		return
 	}
-	control, encoder := http.NewResponseController(w), newEncoder(w)
+	control := http.NewResponseController(w)
 	_ = a.in.Watch(r.Context(), r.URL.Query().Get("name"), func(changes []*inspect.Change) error {
 		_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
 		if len(changes) == 0 {
 			_, _ = io.WriteString(w, "\n")
 		}
 		for _, change := range changes {
-			_ = encoder.Encode(change) // Flush then gives the same error
+			_ = Encode(w, change) // Flush then gives the same error
 		}
 		return control.Flush()
 	})

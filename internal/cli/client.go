@@ -3,6 +3,8 @@
 package cli
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +23,9 @@ import (
 	"waypost/internal/secret"
 	"waypost/internal/tlsconfig"
 )
+
+// maxMessageBytes bounds a refusal, and one line of a watch.
+const maxMessageBytes = 1 << 20
 
 // ErrNegative means that the answer was printed and is bad news: an unhealthy
 // server, a name with no instance, or drift.
@@ -121,18 +126,20 @@ func (c *Client) get(ctx context.Context, path string, query url.Values, answer 
 		return err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		return c.unreachable(ctx, err)
-	}
+	body := bufio.NewReaderSize(response.Body, 64<<10)
 	if !succeeded(response) {
-		if err := c.refusal(response, body); err != nil {
+		text, err := io.ReadAll(io.LimitReader(body, maxMessageBytes))
+		if err != nil {
+			return c.unreachable(ctx, err)
+		}
+		if err := c.refusal(response, text); err != nil {
 			return err
 		}
+		body.Reset(bytes.NewReader(text))
 	}
-	// This decoder takes half the time of encoding/json, which is most of a long list's.
-	if err := json.Unmarshal(body, answer, jsontext.AllowDuplicateNames(true)); err != nil {
-		return c.stranger(response, body)
+	// Decoding keeps pace with the server, in half the time of encoding/json.
+	if err := json.UnmarshalRead(body, answer, jsontext.AllowDuplicateNames(true)); err != nil {
+		return c.unreachable(ctx, err)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"strconv"
@@ -35,24 +36,24 @@ func (p printer) diffItems(title span, items []inspect.DiffItem) {
 	if len(items) == 0 {
 		return
 	}
-	heading, skip := "SERVICE|INSTANCE|", 0
-	if items[0].Service == "" {
-		heading, skip = "INSTANCE|", 1
+	heading, ofEntries := "INSTANCE|STATUS", items[0].Service != ""
+	if len(items[0].Differences) > 0 {
+		heading = "INSTANCE|DIFFERENCE"
 	}
-	last := "STATUS"
-	rows := make([][]span, len(items))
-	for i, item := range items {
-		detail := item.Status
-		if len(item.Differences) > 0 {
-			var parts []string
-			for _, difference := range item.Differences {
-				parts = append(parts, difference.String())
-			}
-			detail, last = strings.Join(parts, ", "), "DIFFERENCE"
-		}
-		rows[i] = []span{plain.of(item.Service), plain.of(item.Address), plain.of(detail)}[skip:]
+	if ofEntries {
+		heading = "SERVICE|" + heading
 	}
 	p.line(title)
-	p.table(heading+last, rows)
+	p.table(heading, len(items), func(n int, row []span) []span {
+		item := &items[n]
+		if ofEntries {
+			row = append(row, plain.of(item.Service))
+		}
+		var differences []string
+		for _, difference := range item.Differences {
+			differences = append(differences, difference.String())
+		}
+		return append(row, plain.of(item.Address), plain.of(cmp.Or(item.Status, strings.Join(differences, ", "))))
+	})
 	p.line()
 }

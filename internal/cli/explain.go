@@ -114,15 +114,13 @@ func (p printer) explanation(e *inspect.Explanation, withMetadata bool) {
 	p.line()
 	p.instances(e.Instances, withMetadata)
 	p.line()
-	var rows [][]span
-	for _, s := range e.Sources {
-		freshness := green
+	p.table("ENTRY|VIEW|USABLE|LEFT OUT|SOURCE NAME", len(e.Sources), func(n int, row []span) []span {
+		s, freshness := &e.Sources[n], green
 		if s.Freshness != "live" {
 			freshness = yellow
 		}
-		rows = append(rows, []span{plain.of(s.Entry), freshness.of(s.Freshness), plain.number(s.Instances), yellow.number(s.LeftOut), plain.of(s.Name)})
-	}
-	p.table("ENTRY|VIEW|USABLE|LEFT OUT|SOURCE NAME", rows)
+		return append(row, plain.of(s.Entry), freshness.of(s.Freshness), plain.number(s.Instances), yellow.number(s.LeftOut), plain.of(s.Name))
+	})
 	p.list("Answers as:", e.Names)
 }
 
@@ -137,8 +135,7 @@ func (p printer) instances(instances []inspect.Instance, withMetadata bool) {
 	if slices.ContainsFunc(instances, func(i inspect.Instance) bool { return i.Reason != "" }) {
 		heading += "WHY"
 	}
-	rows := make([][]span, len(instances))
-	for n := range instances {
+	p.table(heading, len(instances), func(n int, row []span) []span {
 		i := &instances[n]
 		status, address := green, i.Address
 		if !i.Served {
@@ -149,15 +146,14 @@ func (p printer) instances(instances []inspect.Instance, withMetadata bool) {
 		if i.Host != "" {
 			address += " (" + i.Host + ")"
 		}
-		rows[n] = append(make([]span, 0, 8),
+		row = append(row,
 			plain.of(address), plain.of(protocols(i.Ports)), status.of(i.Status),
 			plain.of(strconv.FormatFloat(float64(i.Weight), 'g', 4, 32)), plain.of(percent(i.Share)), plain.of(sources(i)))
 		if withMetadata {
-			rows[n] = append(rows[n], plain.of(pairs(i.Metadata)))
+			row = append(row, plain.of(pairs(i.Metadata)))
 		}
-		rows[n] = append(rows[n], plain.of(i.Reason))
-	}
-	p.table(heading, rows)
+		return append(row, plain.of(i.Reason))
+	})
 }
 
 func percent(share float64) string {

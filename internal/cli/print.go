@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -11,11 +10,12 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/term"
 	"golang.org/x/text/width"
 
+	"waypost/internal/admin"
 	"waypost/internal/config"
-	"waypost/internal/logging"
 )
 
 // WantsColour reports whether output goes to a terminal whose user has not opted out.
@@ -82,9 +82,7 @@ func (c *Client) printer() printer { return printer{bufio.NewWriterSize(c.Out, 6
 func (c *Client) show(answer any, good bool, describe func(printer)) error {
 	p := c.printer()
 	if c.JSON {
-		encoder := p.encoder()
-		encoder.SetIndent("", "  ")
-		_ = encoder.Encode(answer) // Flush gives the same error
+		p.json(answer, jsontext.WithIndent("  "))
 	} else {
 		describe(p)
 	}
@@ -94,10 +92,8 @@ func (c *Client) show(answer any, good bool, describe func(printer)) error {
 	return ErrNegative
 }
 
-func (p printer) encoder() *json.Encoder {
-	encoder := json.NewEncoder(logging.EscapeJSON(p))
-	encoder.SetEscapeHTML(false)
-	return encoder
+func (p printer) json(value any, options ...jsontext.Options) {
+	_ = admin.Encode(p, value, append(options, jsontext.EscapeForHTML(false))...) // Flush gives the same error
 }
 
 // put ignores errors, which a bufio.Writer keeps for Flush.
@@ -121,21 +117,27 @@ func (p printer) line(spans ...span) {
 // widestColumn keeps one very long name from padding every row.
 const widestColumn = 80
 
-// table aligns rows under a heading; text/tabwriter would count colour codes as text.
-func (p printer) table(heading string, rows [][]span) {
+// table aligns rows under a heading; text/tabwriter would count colour codes as
+// text. It calls cells twice for each row, which costs less than keeping them all.
+func (p printer) table(heading string, rows int, cells func(n int, row []span) []span) {
 	var titles []span
 	for title := range strings.SplitSeq(heading, "|") {
 		titles = append(titles, faint.of(title))
 	}
-	rows = append([][]span{titles}, rows...)
-	widths := make([]int, len(titles))
-	for _, row := range rows {
+	widths, buffer := make([]int, len(titles)), make([]span, 0, len(titles))
+	eachRow := func(visit func(row []span)) {
+		visit(titles)
+		for n := range rows {
+			visit(cells(n, buffer))
+		}
+	}
+	eachRow(func(row []span) {
 		for i, cell := range row {
 			widths[i] = max(widths[i], min(cell.columns(), widestColumn))
 		}
-	}
+	})
 	spaces := strings.Repeat(" ", widestColumn+2)
-	for _, row := range rows {
+	eachRow(func(row []span) {
 		for len(row) > 1 && row[len(row)-1].text == "" {
 			row = row[:len(row)-1]
 		}
@@ -144,7 +146,7 @@ func (p printer) table(heading string, rows [][]span) {
 			p.put(spaces[:max(widths[i]-cell.columns(), 0)+2])
 		}
 		p.line(row[len(row)-1])
-	}
+	})
 }
 
 // brief writes a duration in its largest unit.

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -34,18 +36,21 @@ func (c *Client) Services(ctx context.Context, q inspect.Query) error {
 
 func (c *Client) list(ctx context.Context, q inspect.Query) (inspect.Page, error) {
 	list := inspect.Page{Services: []inspect.Summary{}}
+	var page inspect.Page
 	for {
 		size := inspect.MaxPage
 		if q.Limit > 0 {
 			size = min(size, q.Limit-len(list.Services))
 		}
-		var page inspect.Page
+		page = inspect.Page{Services: page.Services[:0]}
 		query := url.Values{"q": {q.Search}, "entry": {q.Entry}, "only": {q.Only}, "after": {list.Next}, "limit": {strconv.Itoa(size)}}
 		if err := c.get(ctx, "/v1/services", query, &page); err != nil {
 			return list, err
 		}
-		list.Total, list.Next = max(list.Total, page.Total), page.Next
-		list.Services = append(list.Services, page.Services...)
+		if list.Next == "" {
+			list.Total, list.Services = page.Total, slices.Grow(list.Services, min(page.Total, cmp.Or(q.Limit, page.Total)))
+		}
+		list.Next, list.Services = page.Next, append(list.Services, page.Services...)
 		if page.Next == "" || len(list.Services) == q.Limit {
 			return list, nil
 		}
@@ -56,9 +61,8 @@ func (p printer) services(services []inspect.Summary) {
 	if len(services) == 0 {
 		return
 	}
-	rows := make([][]span, len(services))
-	for i := range services {
-		s := &services[i]
+	p.table("NAME|SERVED|LEFT OUT|ENTRIES|SOURCE NAMES", len(services), func(n int, row []span) []span {
+		s := &services[n]
 		served, entries := plain.number(s.Instances), plain.of(strings.Join(s.Entries, ", "))
 		if s.Instances == 0 {
 			served.style = red
@@ -66,9 +70,8 @@ func (p printer) services(services []inspect.Summary) {
 		if s.Stale {
 			entries = yellow.of(entries.text + " (stale)")
 		}
-		rows[i] = []span{plain.of(s.Name), served, yellow.number(s.LeftOut), entries, plain.of(strings.Join(s.SourceNames, ", "))}
-	}
-	p.table("NAME|SERVED|LEFT OUT|ENTRIES|SOURCE NAMES", rows)
+		return append(row, plain.of(s.Name), served, yellow.number(s.LeftOut), entries, plain.of(strings.Join(s.SourceNames, ", ")))
+	})
 }
 
 // ServiceNames lists names that start with a prefix, for shell completion.

@@ -29,22 +29,7 @@ func (p printer) status(s *inspect.Status) {
 	p.line(bold.f("Waypost %s", s.Version), plain.of(": "), readiness, plain.f(", up %s, %s, %s", brief(s.Now.Sub(s.Started)),
 		inspect.Count(s.Totals.Services, "service", "services"), inspect.Count(s.Totals.Instances, "instance", "instances")))
 	p.line()
-	rows := make([][]span, len(s.Entries))
-	for i := range s.Entries {
-		e, age := &s.Entries[i], "never"
-		if !e.LastSuccess.IsZero() {
-			age = brief(s.Now.Sub(e.LastSuccess)) + " ago"
-		}
-		rows[i] = []span{
-			plain.of(e.ID), stateStyles[e.State].of(string(e.State)), plain.of(age),
-			plain.number(e.Services), plain.number(e.Instances), yellow.number(e.Skipped), yellow.number(e.Held),
-		}
-	}
-	if len(rows) == 0 {
-		p.line(plain.of("The config has no entries."))
-	} else {
-		p.table("ENTRY|STATE|LAST READ|SERVICES|INSTANCES|SKIPPED|HELD", rows)
-	}
+	p.entries(s.Entries, s.Now)
 	for i := range s.Entries {
 		p.remarks(&s.Entries[i], s.Now)
 	}
@@ -64,6 +49,21 @@ func (p printer) status(s *inspect.Status) {
 		p.line(bold.of("Saved state"))
 		p.line(red.of("  " + s.StateProblem))
 	}
+}
+
+func (p printer) entries(entries []inspect.Entry, now time.Time) {
+	if len(entries) == 0 {
+		p.line(plain.of("The config has no entries."))
+		return
+	}
+	p.table("ENTRY|STATE|LAST READ|SERVICES|INSTANCES|SKIPPED|HELD", len(entries), func(n int, row []span) []span {
+		e, age := &entries[n], "never"
+		if !e.LastSuccess.IsZero() {
+			age = brief(now.Sub(e.LastSuccess)) + " ago"
+		}
+		return append(row, plain.of(e.ID), stateStyles[e.State].of(string(e.State)), plain.of(age),
+			plain.number(e.Services), plain.number(e.Instances), yellow.number(e.Skipped), yellow.number(e.Held))
+	})
 }
 
 func (p printer) remarks(e *inspect.Entry, now time.Time) {

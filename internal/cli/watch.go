@@ -4,20 +4,18 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/url"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"waypost/internal/inspect"
 )
 
-const (
-	// leastSilence is several of the server's heartbeats.
-	leastSilence = 5 * time.Second
-	maxLineBytes = 1 << 20
-)
+// leastSilence is several of the server's heartbeats.
+const leastSilence = 5 * time.Second
 
 var changeMarks = map[string]span{
 	inspect.Added: {green, "+"}, inspect.Removed: {red, "-"}, inspect.Changed: {yellow, "~"},
@@ -35,12 +33,12 @@ func (c *Client) Watch(ctx context.Context, name string) error {
 	}
 	defer response.Body.Close()
 	if !succeeded(response) {
-		body, _ := io.ReadAll(io.LimitReader(response.Body, maxLineBytes)) // whatever came is shown
+		body, _ := io.ReadAll(io.LimitReader(response.Body, maxMessageBytes)) // whatever came is shown
 		return cmp.Or(c.refusal(response, body), c.stranger(response, body))
 	}
 	fmt.Fprintf(c.Notes, "Watching %s at %s. Ctrl-C stops.\n", clean(cmp.Or(name, "all services")), c.where())
 	p, lines := c.printer(), bufio.NewScanner(response.Body)
-	lines.Buffer(nil, maxLineBytes)
+	lines.Buffer(nil, maxMessageBytes)
 	for lines.Scan() {
 		// Time spent waiting for a pager is not the server's silence.
 		silence.Stop()
@@ -65,7 +63,7 @@ func (c *Client) printChange(p printer, change *inspect.Change) error {
 	when := faint.of(change.Time.Local().Format("15:04:05.000 "))
 	switch {
 	case c.JSON:
-		_ = p.encoder().Encode(change) // Flush gives the same error
+		p.json(change)
 	case change.Kind == inspect.Missed:
 		p.line(when, red.of("! missed: "+change.Message))
 	case change.Kind == inspect.EntryChanged:

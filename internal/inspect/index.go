@@ -51,18 +51,26 @@ func (in *Inspector) sorted(fresh bool) index {
 }
 
 func buildIndex(catalog *resolver.Catalog) index {
+	x := indexBy(catalog, (*resolver.Record).MergedName, func(*resolver.Record) bool { return true })
+	if x.renameDisplaced(catalog) {
+		x.sort()
+	}
+	return x
+}
+
+// indexBy sorts the wanted records by one of their names.
+func indexBy(catalog *resolver.Catalog, name func(*resolver.Record) string, wanted func(*resolver.Record) bool) index {
 	records, count := catalog.Records(), 0
 	for range records {
 		count++
 	}
 	x := make(index, 0, count)
 	for record := range records {
-		x = append(x, listed{resolver.Fold(record.MergedName()), record})
+		if wanted(record) {
+			x = append(x, listed{resolver.Fold(name(record)), record})
+		}
 	}
 	x.sort()
-	if x.renameDisplaced(catalog) {
-		x.sort()
-	}
 	return x
 }
 

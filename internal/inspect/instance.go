@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"math"
 	"net"
 	"net/netip"
 	"slices"
@@ -91,17 +92,26 @@ func primarySocket(i *resolver.Instance) (primary socket) {
 }
 
 func (s socket) String() string {
-	text := cmp.Or(s.host, "(none)")
-	if s.addr.IsValid() {
-		text = s.addr.String()
-	}
-	if s.port != 0 {
-		text = net.JoinHostPort(text, strconv.Itoa(s.port))
+	var text string
+	switch {
+	case s.addr.IsValid() && s.port > 0 && s.port <= math.MaxUint16:
+		text = netip.AddrPortFrom(s.addr, uint16(s.port)).String() // the usual case, in one allocation
+	case s.addr.IsValid():
+		text = withPort(s.addr.String(), s.port)
+	default:
+		text = withPort(cmp.Or(s.host, "(none)"), s.port)
 	}
 	if s.transport != resolver.TCP {
 		text += "/" + s.transport.String()
 	}
 	return text
+}
+
+func withPort(host string, port int) string {
+	if port == 0 {
+		return host
+	}
+	return net.JoinHostPort(host, strconv.Itoa(port))
 }
 
 // roster gathers registrations into instances.

@@ -56,7 +56,7 @@ func (in *Inspector) Services(q Query) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	page := Page{Services: []Summary{}}
+	page := Page{Services: make([]Summary, 0, q.Limit)}
 	for group := range groups {
 		if q.After == "" {
 			page.Total++

@@ -3,7 +3,6 @@ package inspect_test
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -101,19 +100,27 @@ func TestTargets(t *testing.T) {
 	_, err := f.Targets(inspect.Query{})
 	require.ErrorContains(t, err, "has not loaded")
 	f.Starting = false
-	groups, err := f.Targets(inspect.Query{Entry: "nacos"})
-	require.NoError(t, err)
-	all := slices.Collect(groups)
+	targets := func(q inspect.Query) (all []string) {
+		groups, err := f.Targets(q)
+		require.NoError(t, err)
+		for group := range groups {
+			all = append(all, string(group))
+		}
+		return all
+	}
+	all := targets(inspect.Query{Entry: "nacos"})
 	require.Len(t, all, 2)
 	require.JSONEq(t, `{"targets": ["10.0.0.1:80", "10.0.0.2:80"], "labels": {
 		"service": "orders.default.waypost", "__meta_waypost_entry": "nacos/a", "__meta_waypost_protocol": "http",
-		"__meta_waypost_weight": "1", "__meta_waypost_metadata_app_version": "v2"}}`, string(all[0].AppendJSON(nil)))
+		"__meta_waypost_weight": "1", "__meta_waypost_metadata_app_version": "v2"}}`, all[0])
 
-	f.Entry("consul/c").Put(service("odd", up("[fd00::2]:80", "a.b=\"\xff", "a_b=2")))
-	groups, _ = f.Targets(inspect.Query{Search: "odd"})
-	text := slices.Collect(groups)[0].AppendJSON(nil)
-	require.True(t, json.Valid(text))
-	require.Contains(t, string(text), `"__meta_waypost_metadata_a_b":"\"`+"\ufffd"+`,2"`)
+	portless := up("10.0.0.9:80")
+	portless.Ports = nil
+	f.Entry("consul/c").Put(service("odd", portless, up("[fd00::2]:80", "a.b=\"\xff", "a_b=2")))
+	all = targets(inspect.Query{Search: "odd"})
+	require.Len(t, all, 1)
+	require.True(t, json.Valid([]byte(all[0])))
+	require.Contains(t, all[0], `"__meta_waypost_metadata_a_b":"\"`+"\ufffd"+`,2"`)
 }
 
 // FuzzQuestions gives any text to each function that reads some.

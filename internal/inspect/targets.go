@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"iter"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,34 +13,10 @@ import (
 
 const targetLabel = "__meta_waypost_"
 
-// TargetGroup is an item of Prometheus HTTP service discovery.
-type TargetGroup struct {
-	Targets []netip.AddrPort
-	Labels  []resolver.Pair
-}
-
-// AppendJSON is written out because a map of labels for each of many instances
-// takes several times as long.
-func (g TargetGroup) AppendJSON(text []byte) []byte {
-	// Quoting fails only for bad UTF-8, which it has then replaced.
-	quote := func(s string) { text, _ = jsontext.AppendQuote(text, s) }
-	text = append(text, `{"targets":[`...)
-	for _, target := range g.Targets {
-		text = append(target.AppendTo(append(text, '"')), `",`...)
-	}
-	text = append(text[:len(text)-1], `],"labels":{`...)
-	for _, label := range g.Labels {
-		quote(label.Key)
-		text = append(text, ':')
-		quote(label.Value)
-		text = append(text, ',')
-	}
-	return append(text[:len(text)-1], "}}"...)
-}
-
-// Targets yields each served instance of the matching services, once for each
-// merged name. It leaves out those with no port, which cannot be scraped.
-func (in *Inspector) Targets(q Query) (iter.Seq[TargetGroup], error) {
+// Targets yields the items of Prometheus HTTP service discovery as JSON, each
+// valid until the next. They hold each served instance of the matching services,
+// once for each merged name, except those with no port, which cannot be scraped.
+func (in *Inspector) Targets(q Query) (iter.Seq[[]byte], error) {
 	if !in.Entries.Ready() {
 		// Prometheus keeps its last list on an error, and would drop every target missing from a partial one.
 		return nil, faultf(Unavailable, "the catalog has not loaded")
@@ -50,42 +25,63 @@ func (in *Inspector) Targets(q Query) (iter.Seq[TargetGroup], error) {
 	if err != nil {
 		return nil, err
 	}
-	return func(yield func(TargetGroup) bool) {
+	return func(yield func([]byte) bool) {
+		var encoder targetEncoder
 		for group := range groups {
-			if !yieldTargets(group[0].name, in.served(group[0].name), yield) {
-				return
+			for rest := in.served(group[0].name); len(rest) > 0; {
+				alike := 1
+				for alike < len(rest) && sameLabels(&rest[0], &rest[alike]) {
+					alike++
+				}
+				if len(rest[0].Ports) > 0 && !yield(encoder.encode(group[0].name, rest[:alike])) {
+					return
+				}
+				rest = rest[alike:]
 			}
 		}
 	}, nil
 }
 
-// yieldTargets puts neighbours that have the same labels in one group.
-func yieldTargets(name string, instances []resolver.Instance, yield func(TargetGroup) bool) bool {
-	var group TargetGroup
-	var last *resolver.Instance
-	for i := range instances {
-		instance := &instances[i]
-		if len(instance.Ports) == 0 {
-			continue
+// targetEncoder writes its JSON by hand, because a map of labels for each of
+// many instances takes several times as long.
+type targetEncoder struct {
+	text []byte
+	// labels are those of last, which the next service often shares.
+	labels []byte
+	last   *resolver.Instance
+}
+
+// encode makes one item of instances that have the same labels.
+func (e *targetEncoder) encode(service string, instances []resolver.Instance) []byte {
+	if first := &instances[0]; e.last == nil || !sameLabels(e.last, first) {
+		e.labels, e.last = e.labels[:0], first
+		for _, label := range targetLabels(first) {
+			e.labels = append(appendMember(e.labels, label.Key, label.Value), ',')
 		}
-		if last == nil || !sameLabels(last, instance) {
-			if last != nil && !yield(group) {
-				return false
-			}
-			group = TargetGroup{Labels: targetLabels(name, instance)}
-		}
-		group.Targets, last = append(group.Targets, instance.Endpoint()), instance
 	}
-	return last == nil || yield(group)
+	text := append(e.text[:0], `{"targets":[`...)
+	for i := range instances {
+		text = append(instances[i].Endpoint().AppendTo(append(text, '"')), `",`...)
+	}
+	text = append(append(text[:len(text)-1], `],"labels":{`...), e.labels...)
+	e.text = append(appendMember(text, "service", service), "}}"...)
+	return e.text
+}
+
+func appendMember(text []byte, key, value string) []byte {
+	// Quoting fails only for bad UTF-8, which it has then replaced.
+	text, _ = jsontext.AppendQuote(text, key)
+	text, _ = jsontext.AppendQuote(append(text, ':'), value)
+	return text
 }
 
 func sameLabels(a, b *resolver.Instance) bool {
-	return a.Meta == b.Meta && a.Source == b.Source && a.Weight == b.Weight && a.Ports[0].Protocol == b.Ports[0].Protocol
+	return a.Meta == b.Meta && a.Source == b.Source && a.Weight == b.Weight &&
+		(len(a.Ports) == 0) == (len(b.Ports) == 0) && (len(a.Ports) == 0 || a.Ports[0].Protocol == b.Ports[0].Protocol)
 }
 
-func targetLabels(name string, instance *resolver.Instance) []resolver.Pair {
+func targetLabels(instance *resolver.Instance) []resolver.Pair {
 	labels := append(make([]resolver.Pair, 0, 6),
-		resolver.Pair{Key: "service", Value: name},
 		resolver.Pair{Key: targetLabel + "entry", Value: instance.Source.ID},
 		resolver.Pair{Key: targetLabel + "protocol", Value: string(instance.Ports[0].Protocol)},
 		resolver.Pair{Key: targetLabel + "weight", Value: formatWeight(instance.Weight)})
