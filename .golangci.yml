@@ -60,13 +60,14 @@ linters:
           files:
             - "!$test"
             - "${base-path}/resolver/**"
-            - "${base-path}/internal/{clients,field,secret,tlsconfig}/**"
+            - "${base-path}/internal/{clients,field,printable,secret,tlsconfig}/**"
           deny: &ours
             - pkg: waypost/
               desc: imports run one way, from cmd down to resolver
           allow:
             - waypost/internal/clients
             - waypost/internal/field
+            - waypost/internal/printable
             - waypost/internal/secret
             - waypost/internal/tlsconfig
         catalog-users:
@@ -81,6 +82,7 @@ linters:
             - waypost/extproc/
             - waypost/internal/clients
             - waypost/internal/field
+            - waypost/internal/printable
             - waypost/internal/secret
             - waypost/internal/tlsconfig
             - waypost/resolver
@@ -94,6 +96,7 @@ linters:
           allow:
             - waypost/internal/clients
             - waypost/internal/field
+            - waypost/internal/printable
             - waypost/internal/secret
             - waypost/internal/tlsconfig
             - waypost/internal/kubeapi$

@@ -3,8 +3,8 @@ package registries
 import (
 	"reflect"
 	"strings"
-	"unicode"
 
+	"waypost/internal/printable"
 	"waypost/internal/secret"
 )
 
@@ -25,12 +25,7 @@ func (e *Entry) describe(text string) string {
 	if text = secret.Scrub(text); len(text) > maxMessageBytes {
 		text = text[:maxMessageBytes] + "..."
 	}
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text)
+	return printable.Text(text)
 }
 
 func (e *Entry) secrets() []secret.Value {

@@ -242,7 +242,7 @@ func TestSecretsNeverShow(t *testing.T) {
 
 		source.failure <- errors.New("s3cr3t is unknown\n\x1b[2J")
 		pass(time.Millisecond)
-		require.Equal(t, "<hidden> is unknown  [2J", w.status().LastError)
+		require.Equal(t, "<hidden> is unknown \ufffd[2J", w.status().LastError)
 	})
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"waypost/internal/config"
 	"waypost/internal/inspect"
+	"waypost/internal/printable"
 	"waypost/registries"
 )
 
@@ -167,9 +168,9 @@ func probeAll(ctx context.Context, loaded *config.Config, entries []checkedEntry
 
 func (r *checkReport) printEntries(w io.Writer) error {
 	out := bufio.NewWriter(w)
-	line := func(name, value string) { fmt.Fprintf(out, "  %s: %s\n", name, config.Printable(value)) }
+	line := func(name, value string) { fmt.Fprintf(out, "  %s: %s\n", name, printable.Text(value)) }
 	for _, entry := range r.Entries {
-		fmt.Fprintf(out, "%s (%s)\n", config.Printable(entry.ID), config.Place{Origin: entry.Origin, Line: entry.Line})
+		fmt.Fprintf(out, "%s (%s)\n", printable.Text(entry.ID), config.Place{Origin: entry.Origin, Line: entry.Line})
 		if !entry.Valid {
 			fmt.Fprint(out, "  invalid\n\n")
 			continue

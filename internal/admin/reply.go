@@ -12,7 +12,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"waypost/internal/inspect"
-	"waypost/internal/logging"
+	"waypost/internal/printable"
 )
 
 const chunkBytes = 64 << 10
@@ -26,7 +26,7 @@ var faultStatuses = map[inspect.Fault]int{
 // Encode writes a value and a newline, as JSON that is safe to print on a
 // terminal. It spells values as encoding/json does, but sends a long one in parts.
 func Encode(out io.Writer, value any, options ...json.Options) error {
-	encoder := jsontext.NewEncoder(logging.EscapeJSON(out), append([]json.Options{jsonv1.DefaultOptionsV1()}, options...)...)
+	encoder := jsontext.NewEncoder(printable.JSON(out), append([]json.Options{jsonv1.DefaultOptionsV1()}, options...)...)
 	return json.MarshalEncode(encoder, value)
 }
 
@@ -58,7 +58,7 @@ func (a *api) targets(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	out, text, separator := logging.EscapeJSON(w), []byte("["), ""
+	out, text, separator := printable.JSON(w), []byte("["), ""
 	for group := range groups {
 		text, separator = append(append(text, separator...), group...), ",\n"
 		if len(text) < chunkBytes {

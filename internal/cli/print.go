@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/width"
 
 	"waypost/internal/admin"
-	"waypost/internal/config"
+	"waypost/internal/printable"
 )
 
 // WantsColour reports whether output goes to a terminal whose user has not opted out.
@@ -47,7 +47,7 @@ func (s style) of(text string) span { return span{s, clean(text)} }
 
 func (s style) f(format string, args ...any) span { return s.of(fmt.Sprintf(format, args...)) }
 
-func clean(text string) string { return config.Printable(text) }
+func clean(text string) string { return printable.Text(text) }
 
 // number is a count, in a style only if it is not 0.
 func (s style) number(n int) span {

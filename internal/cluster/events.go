@@ -17,6 +17,7 @@ import (
 
 	"waypost/internal/config"
 	"waypost/internal/kubeapi"
+	"waypost/internal/printable"
 )
 
 // The reasons of our Events.
@@ -55,7 +56,7 @@ func eventsFor(bridges []*bridge, secrets map[string]secretState, loaded *config
 			f.reason = reasonWarning
 		}
 		if problem.Entry != "" {
-			f.message = config.Printable(problem.Entry) + ": " + f.message
+			f.message = printable.Text(problem.Entry) + ": " + f.message
 		}
 		findings[problem.Origin] = append(findings[problem.Origin], f)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"waypost/internal/config"
 	"waypost/internal/kubeapi"
+	"waypost/internal/printable"
 	"waypost/internal/secret"
 	"waypost/registries"
 )
@@ -153,4 +154,4 @@ func (n *namespace) currentStatus() registries.Status {
 
 const statusType = "mcpbridge"
 
-func errorText(err error) string { return config.Printable(secret.Scrub(err.Error())) }
+func errorText(err error) string { return printable.Text(secret.Scrub(err.Error())) }

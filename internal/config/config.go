@@ -6,10 +6,10 @@ package config
 import (
 	"strconv"
 	"strings"
-	"unicode"
 
 	"waypost/dnsserver"
 	"waypost/extproc"
+	"waypost/internal/printable"
 	"waypost/internal/secret"
 	"waypost/registries"
 )
@@ -59,9 +59,9 @@ type Place struct {
 
 func (p Place) String() string {
 	if p.Line == 0 {
-		return Printable(p.Origin)
+		return printable.Text(p.Origin)
 	}
-	return Printable(p.Origin) + ":" + strconv.Itoa(p.Line)
+	return printable.Text(p.Origin) + ":" + strconv.Itoa(p.Line)
 }
 
 func (p Place) fromCluster() bool { return strings.HasPrefix(p.Origin, ClusterPrefix) }
@@ -83,27 +83,17 @@ func (p Problem) String() string {
 		text += "warning: "
 	}
 	if p.Entry != "" {
-		text += Printable(p.Entry) + ": "
+		text += printable.Text(p.Entry) + ": "
 	}
 	return text + p.Message
 }
 
 func (p Place) fault(message string) Problem {
-	return Problem{Origin: p.Origin, Line: p.Line, Message: Printable(secret.Scrub(message))}
+	return Problem{Origin: p.Origin, Line: p.Line, Message: printable.Text(secret.Scrub(message))}
 }
 
 func (p Place) warning(message string) Problem {
 	problem := p.fault(message)
 	problem.Warning = true
 	return problem
-}
-
-// Printable replaces the characters that could drive a terminal or forge a line.
-func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsGraphic(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"waypost/internal/printable"
 	"waypost/internal/secret"
 )
 
@@ -45,7 +46,7 @@ func describe(fields []Field, path string, value reflect.Value) []Field {
 			}
 		}
 		for _, key := range slices.Sorted(maps.Keys(items)) {
-			fields = describe(fields, join(path, Printable(key)), items[key])
+			fields = describe(fields, join(path, printable.Text(key)), items[key])
 		}
 	case value.Kind() == reflect.Slice && value.Type().Elem().Kind() == reflect.String:
 		texts := make([]string, value.Len())
@@ -63,4 +64,6 @@ func describe(fields []Field, path string, value reflect.Value) []Field {
 	return fields
 }
 
-func show(value reflect.Value) string { return Printable(secret.Scrub(fmt.Sprint(value.Interface()))) }
+func show(value reflect.Value) string {
+	return printable.Text(secret.Scrub(fmt.Sprint(value.Interface())))
+}

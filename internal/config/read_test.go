@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"waypost/internal/printable"
 	"waypost/internal/secret"
 	"waypost/internal/tlsconfig"
 	"waypost/registries"
@@ -227,7 +228,7 @@ func FuzzLoad(f *testing.F) {
 			seen[id] = true
 		}
 		for _, problem := range append(first.Overlaps(), first.Problems...) {
-			require.Equal(t, Printable(problem.String()), problem.String())
+			require.Equal(t, printable.Text(problem.String()), problem.String())
 		}
 		require.Equal(t, ids(first), ids(loader.Load(files("{"))))
 	})

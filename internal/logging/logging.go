@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf16"
-	"unicode/utf8"
+
+	"waypost/internal/printable"
 )
 
 // New returns a logger. The format is text or json; the level is debug, info, warn or error.
@@ -22,39 +20,10 @@ func New(out io.Writer, format, level string) (*slog.Logger, error) {
 	options := &slog.HandlerOptions{Level: least}
 	switch strings.ToLower(format) {
 	case "text":
-		return slog.New(limit(slog.NewTextHandler(EscapeJSON(out), options))), nil
+		return slog.New(limit(slog.NewTextHandler(printable.JSON(out), options))), nil
 	case "json":
-		return slog.New(limit(slog.NewJSONHandler(EscapeJSON(out), options))), nil
+		return slog.New(limit(slog.NewJSONHandler(printable.JSON(out), options))), nil
 	default:
 		return nil, fmt.Errorf("log format %q is not text or json", format)
 	}
-}
-
-// EscapeJSON returns a writer that spells as \uXXXX the characters that JSON
-// allows in a string but a terminal would obey, such as C1 controls and
-// right-to-left overrides. Each Write must hold whole characters.
-func EscapeJSON(out io.Writer) io.Writer { return escaper{out} }
-
-type escaper struct{ out io.Writer }
-
-func isHidden(r rune) bool { return r >= unicode.MaxASCII && !unicode.IsGraphic(r) }
-
-func (e escaper) Write(text []byte) (int, error) {
-	if !slices.ContainsFunc(text, func(b byte) bool { return b >= unicode.MaxASCII }) {
-		return e.out.Write(text)
-	}
-	escaped := make([]byte, 0, len(text))
-	for _, r := range string(text) {
-		if !isHidden(r) {
-			escaped = utf8.AppendRune(escaped, r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
-		}
-	}
-	if _, err := e.out.Write(escaped); err != nil {
-		return 0, err
-	}
-	return len(text), nil
 }

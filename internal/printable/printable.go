@@ -1,0 +1,57 @@
+// Package printable keeps text from registries, clients and config files from
+// driving a terminal or forging a line.
+package printable
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Text turns line breaks and tabs into spaces, and the other characters that
+// do not print into U+FFFD.
+func Text(text string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r >= ' ' && r <= '~', unicode.IsGraphic(r):
+			return r
+		case unicode.IsSpace(r):
+			return ' '
+		default:
+			return unicode.ReplacementChar
+		}
+	}, text)
+}
+
+// JSON returns a writer that spells as \uXXXX the characters that JSON allows
+// in a string but a terminal would obey, such as C1 controls and right-to-left
+// overrides. Each Write must hold whole characters.
+func JSON(out io.Writer) io.Writer { return escaper{out} }
+
+type escaper struct{ out io.Writer }
+
+func isHidden(r rune) bool { return r >= unicode.MaxASCII && !unicode.IsGraphic(r) }
+
+func (e escaper) Write(text []byte) (int, error) {
+	if !slices.ContainsFunc(text, func(b byte) bool { return b >= unicode.MaxASCII }) {
+		return e.out.Write(text)
+	}
+	escaped := make([]byte, 0, len(text))
+	for _, r := range string(text) {
+		if !isHidden(r) {
+			escaped = utf8.AppendRune(escaped, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	if _, err := e.out.Write(escaped); err != nil {
+		return 0, err
+	}
+	return len(text), nil
+}
