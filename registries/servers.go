@@ -47,13 +47,18 @@ func NewServers(list []Server) *Servers { return &Servers{list: list} }
 // port has the entry's, else that of its URL scheme, else defaultPort.
 func (c *Common) Servers(defaultPort uint16) (*Servers, error) {
 	list := make([]Server, 0, strings.Count(c.Domain.Reveal(), ",")+1)
+	hasCredentials := strings.Contains(c.Domain.Reveal(), "@")
 	for item := range strings.SplitSeq(c.Domain.Reveal(), ",") {
 		if item = strings.TrimSpace(item); item == "" {
 			continue
 		}
 		server, err := c.parseServer(item, defaultPort)
-		if err != nil {
-			return nil, field.Errorf("domain", "%q: %v", secret.Scrub(item), err)
+		switch {
+		case hasCredentials && (err != nil || secret.CutsPassword(item, len(list) > 0)):
+			// Any item may be a piece of a password, so none is quoted.
+			return nil, field.Errorf("domain", "%w", secret.ErrCutPassword)
+		case err != nil:
+			return nil, field.Errorf("domain", "%q: %v", secret.URLs(item), err)
 		}
 		list = append(list, server)
 	}

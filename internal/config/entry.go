@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -93,7 +92,6 @@ func (t *typeTable) read(entry *registries.Entry, node *yaml.Node, from *bridge,
 	// After a field that could not be read, further faults would only be its echo.
 	if len(d.faults) == 0 {
 		d.reject(errors.Join(common.Validate(), err), fields, node.Line, "")
-		hideAddresses(d.faults, fields)
 	}
 	if len(d.faults) == 0 {
 		entry.Common, entry.Plan = own, plan
@@ -103,20 +101,6 @@ func (t *typeTable) read(entry *registries.Entry, node *yaml.Node, from *bridge,
 		entry.Plan.Reach = plan.Reach
 	}
 	return d.faults
-}
-
-var quoted = regexp.MustCompile(`"(\\.|[^"\\])*"`)
-
-// hideAddresses keeps a faulty URL with credentials out of messages. A comma or
-// slash in its password cuts it into pieces that no longer look like secrets.
-func hideAddresses(faults []*fault, fields mapping) {
-	hasUser := func(item *yaml.Node) bool { return strings.Contains(item.Value, "@") }
-	for _, fault := range faults {
-		name, _, _ := strings.Cut(fault.message, ":")
-		if slices.ContainsFunc(itemsOf(fields.get(name)), hasUser) && quoted.MatchString(fault.message) {
-			fault.message = quoted.ReplaceAllString(fault.message, secret.Hidden) + "; percent-encode any punctuation in a password"
-		}
-	}
 }
 
 // readStrays refuses the fields that no type knows, and remarks on the others.

@@ -116,8 +116,9 @@ func trimLineEnd(text string) string { return strings.TrimRight(text, "\r\n") }
 // quote repeats a value in a message, up to its first space: a line that is
 // indented too far joins the value above it, and may hold a secret.
 func quote(text string) string {
+	text = secret.URLs(text).String()
 	if end := strings.IndexFunc(text, unicode.IsSpace); end >= 0 {
 		text = text[:end] + " ..."
 	}
-	return fmt.Sprintf("%.*q", maxWordLength, secret.Scrub(text))
+	return fmt.Sprintf("%.*q", maxWordLength, text)
 }

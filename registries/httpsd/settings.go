@@ -106,13 +106,17 @@ func parseURLs(list string) (*registries.Servers, map[registries.Server]*url.URL
 		if err != nil || address.Hostname() == "" || (address.Scheme != "http" && address.Scheme != "https") {
 			return nil, nil, field.Errorf("url", "address %d is not a URL such as http://registry:8080/targets", len(servers)+1)
 		}
+		// A path or a query may hold an @, unless it follows a colon with no port.
+		if strings.Contains(address.Fragment, "@") || strings.HasSuffix(address.Host, ":") && strings.Contains(address.RequestURI(), "@") {
+			return nil, nil, field.Errorf("url", "%w", secret.ErrCutPassword)
+		}
 		defaultPort := "80"
 		if address.Scheme == "https" {
 			defaultPort = "443"
 		}
 		port, err := strconv.ParseUint(cmp.Or(address.Port(), defaultPort), 10, 16)
 		if err != nil || port == 0 {
-			return nil, nil, field.Errorf("url", "port %s is not between 1 and 65535", address.Port())
+			return nil, nil, field.Errorf("url", "the port of address %d is not between 1 and 65535", len(servers)+1)
 		}
 		server := registries.Server{Scheme: address.Scheme, Host: address.Hostname(), Port: uint16(port), Path: address.EscapedPath()}
 		if urls[server] != nil {

@@ -40,6 +40,9 @@ func newServerList(common *registries.Common, addressServer secret.URLs, namespa
 		if !strings.Contains(text, "://") {
 			text = "http://" + text
 		}
+		if secret.CutsPassword(text, false) {
+			return nil, field.Errorf("nacosAddressServer", "%w", secret.ErrCutPassword)
+		}
 		address, err := url.Parse(text)
 		if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" {
 			return nil, field.Errorf("nacosAddressServer", "%q is no host, host:port or HTTP URL", addressServer)

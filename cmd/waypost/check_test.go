@@ -1,0 +1,56 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func runCheck(t *testing.T, text string, args ...string) (string, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "bridge.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	var out strings.Builder
+	command := rootCommand()
+	command.SetArgs(append([]string{"check", "-c", path}, args...))
+	command.SetOut(&out)
+	command.SetErr(&out)
+	err := command.ExecuteContext(t.Context())
+	return out.String(), err
+}
+
+func TestCheckShowsNoPieceOfAPassword(t *testing.T) {
+	var text strings.Builder
+	text.WriteString("kind: McpBridge\nspec:\n  registries:\n")
+	add := func(typ, field, address string) {
+		fmt.Fprintf(&text, "  - {name: e%d, type: %s, %s: %q}\n", text.Len(), typ, field, address)
+	}
+	for _, mark := range `,，@/?#: "%[` {
+		for _, start := range []string{"", "zqx", "65432", "zqx@zqx"} {
+			login := "me:" + start + string(mark) + "zqx@a.example"
+			for _, address := range []string{login, "http://" + login, "http://b.example,http://" + login} {
+				for _, typ := range types {
+					add(typ.Name, "domain", address)
+				}
+				add("nacos2", "nacosAddressServer", address)
+				add("static", "port", address)
+				// With these, the text is a valid URL that has an @ in its path or query.
+				if !strings.ContainsRune("/?", mark) || start == "" || start == "zqx" {
+					add("http", "url", address)
+				}
+			}
+		}
+	}
+	add("http", "url", "http://a.example/list?code=zqx")
+	for _, args := range [][]string{nil, {"--json"}} {
+		out, _ := runCheck(t, text.String(), args...)
+		require.Contains(t, out, "percent-encode")
+		for line := range strings.Lines(out) {
+			require.NotRegexp(t, "zqx|:65432", line)
+		}
+	}
+}
