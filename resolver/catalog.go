@@ -5,7 +5,6 @@ package resolver
 
 import (
 	"iter"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,8 +17,12 @@ const MergedZone = "waypost"
 
 // Catalog holds all services. Its methods are safe for concurrent use.
 type Catalog struct {
-	zones   []string
-	nodes   *xsync.Map[string, *node]
+	zones []string
+	nodes *xsync.Map[string, *node]
+	// beneath counts the names under each name that answer or are awaited.
+	beneath nameCounts
+	// awaited counts the loading sources that might answer at each name or under it.
+	awaited nameCounts
 	owners  ownerIndex
 	mcp     atomic.Pointer[MCPList]
 	version atomic.Uint64
@@ -29,11 +32,9 @@ type Catalog struct {
 
 	// mu serialises writers. It is held for one service at a time, so that a
 	// huge source cannot delay another.
-	mu         sync.Mutex
-	sources    map[*Source]struct{}
-	mcpRecords map[*Record]struct{}
+	mu sync.Mutex
 	// displaced holds the claims that lost each name. Few names have any, so nodes do not carry them.
-	displaced map[*node][]claim
+	displaced map[string][]claim
 }
 
 // NewCatalog returns an empty catalog that answers for MergedZone and the given zones.
@@ -41,13 +42,11 @@ func NewCatalog(zones ...string) *Catalog {
 	zones = append([]string{MergedZone}, zones...)
 	slices.Sort(zones)
 	c := &Catalog{
-		zones:      slices.Compact(zones),
-		nodes:      xsync.NewMap[string, *node](),
-		owners:     newOwnerIndex(),
-		onChange:   func(_, _ *Record) {},
-		sources:    map[*Source]struct{}{},
-		displaced:  map[*node][]claim{},
-		mcpRecords: map[*Record]struct{}{},
+		zones:     slices.Compact(zones),
+		nodes:     xsync.NewMap[string, *node](),
+		owners:    ownerIndex{records: xsync.NewMap[serviceID, *Record](), shared: map[[16]byte][]serviceID{}},
+		onChange:  func(_, _ *Record) {},
+		displaced: map[string][]claim{},
 	}
 	c.mcp.Store(&MCPList{})
 	return c
@@ -71,44 +70,33 @@ func (c *Catalog) Loading() bool { return c.loading.Load() > 0 }
 func (c *Catalog) Records() iter.Seq[*Record] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var records []*Record
-	for source := range c.sources {
-		records = slices.AppendSeq(records, maps.Values(source.records))
+	records := make([]*Record, 0, c.owners.records.Size())
+	for _, record := range c.owners.records.AllRelaxed() {
+		records = append(records, record)
 	}
 	return slices.Values(records)
 }
 
 // RecordsOf returns the records behind one exact name, usable or not.
 func (c *Catalog) RecordsOf(name string) []*Record {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	n, ok := c.nodes.Load(Fold(name))
-	if !ok {
-		return nil
-	}
-	records, _ := settle(n.claims)
+	records, _ := settle(c.node(Fold(name)).claims)
 	return records
 }
 
 // replace swaps one record for another; either may be nil.
 func (c *Catalog) replace(before, after *Record) {
-	var touched []*node
-	for name, claim := range after.claims() {
-		n := c.ensure(name)
-		n.claims = append(n.claims, claim)
-		touched = append(touched, n)
-	}
-	for name, claim := range before.claims() {
-		n := c.ensure(name)
-		n.withdraw(claim)
-		if !slices.Contains(touched, n) {
-			touched = append(touched, n)
+	var room [2][usualClaims]namedClaim
+	withdrawn, added := before.appendClaims(room[0][:0]), after.appendClaims(room[1][:0])
+	if after != nil {
+		after.safeName = added[0].name
+		if len(added) > 1 && added[1].alias {
+			after.safeName = added[1].name
 		}
 	}
-	for _, n := range touched {
-		c.rebuild(n)
-	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.owners.replace(before, after)
+	c.reclaim(withdrawn, added)
 	c.replaceMCP(before, after)
 	c.version.Add(1)
 }

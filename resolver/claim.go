@@ -16,6 +16,32 @@ type claim struct {
 	alias, own bool
 }
 
+// namedClaim is a claim with the name that it is to.
+type namedClaim struct {
+	name string
+	claim
+}
+
+// usualClaims is room for a source name and a merged name, each with an alias.
+const usualClaims = 4
+
+// appendClaims lists the names that the record wants, each followed by its
+// alias if it needs one. A nil record wants none.
+func (r *Record) appendClaims(claims []namedClaim) []namedClaim {
+	if r == nil {
+		return claims
+	}
+	for index := range int32(len(r.Names)) + 1 {
+		exact := claim{record: r, index: index}
+		name := lowerASCII(exact.spelling())
+		claims = append(claims, namedClaim{name, exact})
+		if alias := SafeName(name); alias != name {
+			claims = append(claims, namedClaim{alias, claim{record: r, index: index, alias: true}})
+		}
+	}
+	return claims
+}
+
 func (c claim) merged() bool { return int(c.index) == len(c.record.Names) }
 
 // spelling is the name as the source wrote it.
@@ -77,36 +103,28 @@ func settle(claims []claim) (records []*Record, displaced []claim) {
 	return records, displaced
 }
 
-// displace gives each claim that lost the name n one of its own, and reports it.
-func (c *Catalog) displace(n *node, displaced []claim) {
-	var touched []*node
-	move := func(lost claim) (*node, claim) {
-		own := c.ensure(ownName(n.name, lost.identity()))
-		if !slices.Contains(touched, own) {
-			touched = append(touched, own)
-		}
+// displace gives each claim that lost the name one of its own, and reports it.
+func (c *Catalog) displace(name string, displaced []claim) {
+	moved := func(lost claim) namedClaim {
 		lost.own = true
-		return own, lost
+		return namedClaim{ownName(name, lost.identity()), lost}
 	}
-	for _, lost := range c.displaced[n] {
-		own, moved := move(lost)
-		own.withdraw(moved)
-		delete(lost.record.Source.clashes, n)
+	var withdrawn, added []namedClaim
+	for _, lost := range c.displaced[name] {
+		withdrawn = append(withdrawn, moved(lost))
+		delete(lost.record.Source.clashes, name)
 	}
 	for _, lost := range displaced {
-		own, moved := move(lost)
-		own.claims = append(own.claims, moved)
-		source := lost.record.Source
+		own, source := moved(lost), lost.record.Source
+		added = append(added, own)
 		if source.clashes == nil {
-			source.clashes = map[*node]string{}
+			source.clashes = map[string]string{}
 		}
-		source.clashes[n] = fmt.Sprintf("name clash: %q belongs to another service, so %q answers as %s",
-			n.name, lost.record.Name, own.name)
+		source.clashes[name] = fmt.Sprintf("name clash: %q belongs to another service, so %q answers as %s",
+			name, lost.record.Name, own.name)
 	}
-	if c.displaced[n] = displaced; len(displaced) == 0 {
-		delete(c.displaced, n)
+	if c.displaced[name] = displaced; len(displaced) == 0 {
+		delete(c.displaced, name)
 	}
-	for _, own := range touched {
-		c.rebuild(own)
-	}
+	c.reclaim(withdrawn, added)
 }

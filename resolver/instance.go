@@ -21,6 +21,9 @@ type Instance struct {
 	// Weight is relative to the registry's default, so 1 is an ordinary instance.
 	Weight float32
 	Status Status
+	// Held is set by the reconciler: the registry no longer lists the instance,
+	// but may have restarted empty, so it stays for a grace.
+	Held bool
 }
 
 // Usable reports whether the instance may be served.
@@ -37,7 +40,7 @@ func (i *Instance) Endpoint() netip.AddrPort {
 // Equal reports whether two instances say the same, whichever source gave them.
 func (i *Instance) Equal(o *Instance) bool {
 	return i.Addr == o.Addr && i.Host == o.Host && i.Meta == o.Meta && i.Warmup == o.Warmup &&
-		i.Weight == o.Weight && i.Status == o.Status && slices.Equal(i.Ports, o.Ports)
+		i.Weight == o.Weight && i.Status == o.Status && i.Held == o.Held && slices.Equal(i.Ports, o.Ports)
 }
 
 // Warmup is the ramp that an instance asked for; the zero value means none.

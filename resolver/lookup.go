@@ -58,54 +58,58 @@ func (c *Catalog) zone(label string) string {
 
 // search looks for a service at the name or above it.
 func (c *Catalog) search(name, zone string) Result {
-	loading := c.loading.Load()
-	result := c.searchOnce(name, zone)
-	// A source may have added the name and finished loading between two of our reads.
-	if result.Outcome == Missing && c.loading.Load() != loading {
-		return c.searchOnce(name, zone)
+	if n := c.node(name); n.answers() {
+		return n.found(zone)
 	}
-	return result
-}
-
-func (c *Catalog) searchOnce(name, zone string) Result {
+	// What follows reads in the opposite order to the writer, who adds a name,
+	// then renews the views above it, and ends loading last. So a miss that races
+	// with the name's arrival is NotReady, or has a view that will be superseded.
+	awaited := c.awaits(name)
 	result := Result{Outcome: Missing, Zone: zone}
-	closest := c.closest(name)
-	if closest != nil && len(closest.name) == len(name) {
-		if view := closest.view.Load(); view != nil {
-			return Result{Outcome: Found, Zone: zone, View: view, Instances: view.Instances}
+	var (
+		n          *node
+		service    string
+		unresolved bool
+	)
+	for start := len(name) + 1; start > 0; {
+		start = strings.LastIndexByte(name[:start-1], '.') + 1
+		if n = c.node(name[start:]); n.answers() {
+			service, result.View, unresolved = name[start:], &n.view, false
 		}
+		unresolved = unresolved || n.unresolved
 	}
-	awaited := false
-	for n := closest; n != nil; n = n.parent {
-		awaited = awaited || n.awaited.Load() > 0
-		if result.View != nil {
-			continue
-		}
-		// Read before the view, which is set first when a look-up succeeds.
-		awaited = awaited || n.unresolved.Load()
-		if result.View = n.view.Load(); result.View != nil {
-			prefix := strings.TrimSuffix(name[:len(name)-len(n.name)], ".")
-			result.Outcome, result.Instances = selectBeneath(prefix, result.View.Instances, isConsulForm(n.name))
-		}
+	if n.answers() {
+		return n.found(zone)
+	}
+	if result.View != nil {
+		prefix := name[:len(name)-len(service)-1]
+		result.Outcome, result.Instances = selectBeneath(prefix, result.View.Instances, isConsulForm(service))
 	}
 	switch {
 	case result.Outcome != Missing:
-	case closest != nil && len(closest.name) == len(name) && closest.beneath.Load() > 0 && !closest.unresolved.Load():
+	case !n.unresolved && c.beneath.has(name):
 		result.Outcome = Branch
-	case awaited:
+	case awaited || unresolved:
 		return Result{Outcome: NotReady, Zone: zone}
 	}
 	return result
 }
 
-// closest returns the node of a name or of its nearest ancestor that has one.
-func (c *Catalog) closest(name string) *node {
-	for more := true; more; _, name, more = strings.Cut(name, ".") {
-		if n, ok := c.nodes.Load(name); ok {
-			return n
+func (n *node) found(zone string) Result {
+	return Result{Outcome: Found, Zone: zone, View: &n.view, Instances: n.view.Instances}
+}
+
+// awaits reports whether a source that is loading might answer the name.
+func (c *Catalog) awaits(name string) bool {
+	if !c.Loading() {
+		return false
+	}
+	for above := range lineage(name) {
+		if c.awaited.has(above) {
+			return true
 		}
 	}
-	return nil
+	return false
 }
 
 // cutLast splits the last label off a name.

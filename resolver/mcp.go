@@ -27,19 +27,32 @@ func (r *Record) mcpServer() *NamedMCPServer {
 }
 
 func (c *Catalog) replaceMCP(before, after *Record) {
-	delete(c.mcpRecords, before)
-	if after != nil && after.MCP != nil {
-		c.mcpRecords[after] = struct{}{}
-	}
-	if reflect.DeepEqual(before.mcpServer(), after.mcpServer()) {
+	gone, come := before.mcpServer(), after.mcpServer()
+	if gone == come || reflect.DeepEqual(gone, come) {
 		return
 	}
-	list := &MCPList{}
-	for record := range c.mcpRecords {
-		list.Servers = append(list.Servers, *record.mcpServer())
+	servers := slices.Clone(c.mcp.Load().Servers)
+	if gone != nil {
+		at, _ := slices.BinarySearchFunc(servers, gone, compareMCPServers)
+		servers = slices.Delete(servers, at, at+1)
 	}
-	slices.SortFunc(list.Servers, func(a, b NamedMCPServer) int {
-		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Service, b.Service), slices.Compare(a.Hosts, b.Hosts))
-	})
-	c.mcp.Store(list)
+	if come != nil {
+		at, _ := slices.BinarySearchFunc(servers, come, compareMCPServers)
+		servers = slices.Insert(servers, at, *come)
+	}
+	c.mcp.Store(&MCPList{servers})
+}
+
+// compareMCPServers is a total order, so that replicas list servers alike.
+func compareMCPServers(a NamedMCPServer, b *NamedMCPServer) int {
+	order := cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Service, b.Service),
+		slices.Compare(a.Hosts, b.Hosts), cmp.Compare(a.ExportPath, b.ExportPath))
+	switch {
+	case order != 0 || a.SSE == b.SSE:
+		return order
+	case a.SSE:
+		return 1
+	default:
+		return -1
+	}
 }

@@ -23,9 +23,8 @@ func (i *Instance) sockets(yield func(socket) bool) {
 	}
 }
 
-// merge makes the view of a name from the records behind it, or nil if none of
-// their instances is usable. It may reorder records.
-func merge(records []*Record, mergedName bool) *View {
+// merge makes the view of a name from the records behind it. It may reorder records.
+func merge(records []*Record, mergedName bool) (instances []Instance, stale bool) {
 	var drained map[socket]bool
 	if mergedName {
 		drained = drainedSockets(records)
@@ -33,22 +32,17 @@ func merge(records []*Record, mergedName bool) *View {
 			records = slices.DeleteFunc(slices.Clone(records), func(r *Record) bool { return r.Source.Freshness() == Expired })
 		}
 	}
-	view := &View{Stale: slices.ContainsFunc(records, func(r *Record) bool { return r.usable > 0 && r.Source.stale() })}
+	stale = slices.ContainsFunc(records, func(r *Record) bool { return r.usable > 0 && r.Source.stale() })
 	if len(records) == 1 && len(drained) == 0 && plainlyDistinct(records[0].Usable()) {
-		view.Instances = records[0].Usable()
-	} else {
-		view.Instances = combine(records, drained)
+		return records[0].Usable(), stale
 	}
-	if len(view.Instances) == 0 {
-		return nil
-	}
-	return view
+	return combine(records, drained), stale
 }
 
 func drainedSockets(records []*Record) map[socket]bool {
 	var drained map[socket]bool
 	for _, r := range records {
-		for i := r.usable; i < len(r.Instances) && !r.Source.stale(); i++ {
+		for i := int(r.usable); i < len(r.Instances) && !r.Source.stale(); i++ {
 			if r.Instances[i].Status != Drained {
 				continue
 			}
@@ -142,6 +136,7 @@ func (s *Source) precedence() int {
 
 func (i *Instance) absorb(twin *Instance) {
 	i.Host = cmp.Or(i.Host, twin.Host)
+	i.Held = i.Held && twin.Held
 	i.Warmup = cmp.Or(i.Warmup, twin.Warmup)
 	i.Meta = i.Meta.Union(twin.Meta)
 	// A weight that someone set says more than a default.

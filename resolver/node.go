@@ -1,99 +1,103 @@
 package resolver
 
 import (
+	"iter"
 	"slices"
 	"strings"
-	"sync/atomic"
 )
 
-// node is one name in the tree: a service's, or an ancestor of one.
+// node is a name that some service claims. It never changes: an update stores a new one.
 type node struct {
-	name   string
-	parent *node
-
-	view atomic.Pointer[View]
-	// beneath counts the names under this one that answer or are awaited.
-	beneath atomic.Int32
-	// awaited counts the loading sources that might answer here or beneath.
-	awaited atomic.Int32
+	// view has no instances if none is usable.
+	view View
 	// unresolved is set while all that the name has is host names not yet looked up.
-	unresolved atomic.Bool
-
-	// The catalog's lock guards the rest.
-	children int32
-	claims   []claim
-	removed  bool
+	unresolved bool
+	claims     []claim
+	// room spares the usual name, which has one claim, a second object.
+	room [1]claim
 }
 
-// ensure returns the node of a name, making it and its ancestors if need be.
-func (c *Catalog) ensure(name string) *node {
+// unclaimed stands for every name that has no node.
+var unclaimed = &node{}
+
+func (c *Catalog) node(name string) *node {
 	if n, ok := c.nodes.Load(name); ok {
 		return n
 	}
-	n := &node{name: name}
-	if _, parent, ok := strings.Cut(name, "."); ok {
-		n.parent = c.ensure(parent)
-		n.parent.children++
-	}
-	c.nodes.Store(name, n)
-	return n
+	return unclaimed
 }
 
-// prune removes a node that nothing needs, and then likewise its ancestors.
-func (c *Catalog) prune(n *node) {
-	for n != nil && !n.removed && n.children == 0 && len(n.claims) == 0 && n.view.Load() == nil && n.awaited.Load() == 0 {
-		c.nodes.Delete(n.name)
-		n.removed = true
-		if n = n.parent; n != nil {
-			n.children--
+func (n *node) answers() bool { return len(n.view.Instances) > 0 }
+
+// amend withdraws some claims from a name, adds others and rebuilds its view, in one step for readers.
+func (c *Catalog) amend(name string, withdrawn, added []namedClaim) {
+	before, after := c.node(name), &node{}
+	after.claims = after.room[:0]
+	for _, standing := range before.claims {
+		if !slices.Contains(withdrawn, namedClaim{name, standing}) {
+			after.claims = append(after.claims, standing)
 		}
 	}
-}
-
-func (n *node) withdraw(c claim) {
-	if i := slices.Index(n.claims, c); i >= 0 {
-		n.claims = slices.Delete(n.claims, i, i+1)
+	for _, wish := range added {
+		if wish.name == name {
+			after.claims = append(after.claims, wish.claim)
+		}
 	}
-}
-
-// rebuild brings a node's view into line with its claims.
-func (c *Catalog) rebuild(n *node) {
-	records, displaced := settle(n.claims)
-	if len(displaced)+len(c.displaced[n]) > 0 {
-		c.displace(n, displaced)
+	records, displaced := settle(after.claims)
+	if len(displaced)+len(c.displaced[name]) > 0 {
+		c.displace(name, displaced)
 	}
-	view := merge(records, len(n.claims) > 0 && n.claims[0].merged())
-	unresolved := view == nil && slices.ContainsFunc(records, (*Record).unresolved)
-	// The order leaves no moment at which a reader sees a false denial.
-	if unresolved {
-		n.unresolved.Store(true)
+	if len(records) == 0 {
+		c.nodes.Delete(name)
+	} else {
+		after.view.Instances, after.view.Stale = merge(records, after.claims[0].merged())
+		after.unresolved = !after.answers() && slices.ContainsFunc(records, (*Record).unresolved)
+		c.nodes.Store(name, after)
 	}
-	before := n.view.Swap(view)
-	n.unresolved.Store(unresolved)
 	switch {
-	case before == nil && view != nil:
-		n.countAbove(1)
-	case before != nil && view == nil:
-		n.countAbove(-1)
+	case after.answers() && !before.answers():
+		c.countAbove(name, 1)
+	case before.answers() && !after.answers():
+		c.countAbove(name, -1)
 	}
-	if before != nil {
-		before.superseded.Store(true)
+	if before.answers() {
+		before.view.superseded.Store(true)
 	}
-	c.prune(n)
+}
+
+// reclaim amends each name that the claims are to, the new ones first.
+func (c *Catalog) reclaim(withdrawn, added []namedClaim) {
+	done := make([]string, 0, usualClaims)
+	for _, claims := range [...][]namedClaim{added, withdrawn} {
+		for _, wish := range claims {
+			if !slices.Contains(done, wish.name) {
+				done = append(done, wish.name)
+				c.amend(wish.name, withdrawn, added)
+			}
+		}
+	}
 }
 
 // countAbove tells the ancestors that a name came or went. One that is itself a
 // service gets a new view, since what was derived beneath it may now be shadowed.
-func (n *node) countAbove(delta int32) {
-	for above := n.parent; above != nil; above = above.parent {
-		above.beneath.Add(delta)
-		if view := above.view.Load(); view != nil {
-			above.view.Store(&View{Instances: view.Instances, Stale: view.Stale})
-			view.superseded.Store(true)
+func (c *Catalog) countAbove(name string, delta int) {
+	for above := range lineage(name) {
+		if len(above) == len(name) {
+			continue
+		}
+		c.beneath.add(above, delta)
+		if n := c.node(above); n.answers() {
+			c.nodes.Store(above, &node{view: View{Instances: n.view.Instances, Stale: n.view.Stale}, claims: slices.Clone(n.claims)})
+			n.view.superseded.Store(true)
 		}
 	}
 }
 
-func (r *Record) unresolved() bool {
-	return slices.ContainsFunc(r.Instances, func(i Instance) bool { return i.Status == Unresolved })
+// lineage yields a name and then each of its ancestors.
+func lineage(name string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for more := true; more && yield(name); {
+			_, name, more = strings.Cut(name, ".")
+		}
+	}
 }

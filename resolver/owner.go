@@ -2,67 +2,86 @@ package resolver
 
 import (
 	"cmp"
-	"maps"
 	"net/netip"
 	"slices"
 
 	"github.com/puzpuzpuz/xsync/v4"
 )
 
-// owner stands for a service in the index of addresses. It outlives the
-// service's records, so an update touches only the addresses that changed.
-type owner struct{ name, key string }
+// serviceID stands for a service where a pointer would cost the garbage
+// collector. It outlives the service's records, so an update touches only the
+// addresses that changed. 0 is no service.
+type serviceID = uint32
 
-func compareOwners(a, b *owner) int {
-	return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.key, b.key))
-}
-
-// ownerIndex maps each usable address to the first, by name, of the services that have it.
+// ownerIndex has every record by ID, and maps each usable address to the first,
+// by name, of the services that have it.
 type ownerIndex struct {
-	first *xsync.Map[[16]byte, *owner]
-	// others holds the rest of the owners of a shared address, under the catalog's lock.
-	others map[[16]byte]map[*owner]struct{}
-}
+	records *xsync.Map[serviceID, *Record]
+	v4      table[[4]byte]
+	v6      table[[16]byte]
 
-func newOwnerIndex() ownerIndex {
-	return ownerIndex{xsync.NewMap[[16]byte, *owner](), map[[16]byte]map[*owner]struct{}{}}
+	// The catalog's lock guards the rest.
+	lastID serviceID
+	// shared lists, in order, the owners of each address that has several.
+	shared map[[16]byte][]serviceID
 }
 
 // Owner returns the safe source name of a service that has the address. Every
 // replica names the same one.
 func (c *Catalog) Owner(addr netip.Addr) (name string, ok bool) {
-	o, ok := c.owners.first.Load(addr.As16())
-	if !ok {
-		return "", false
+	for id := c.owners.first(addr); id != 0; id = c.owners.first(addr) {
+		record, ok := c.owners.records.Load(id)
+		if !ok {
+			continue // it has just gone, and has handed the address on
+		}
+		if own := ownName(record.safeName, record.Key); c.Lookup(own).Outcome == Found {
+			return own, true
+		}
+		return record.safeName, true
 	}
-	if own := ownName(o.name, o.key); c.Lookup(own).Outcome == Found {
-		return own, true
-	}
-	return o.name, true
+	return "", false
 }
 
-func (x ownerIndex) replace(before, after *Record) {
-	var gone, come []Instance
-	if before != nil {
-		gone = before.Usable()
+func (x *ownerIndex) first(addr netip.Addr) serviceID {
+	if addr = addr.Unmap(); addr.Is4() {
+		return x.v4.get(addr.As4())
 	}
-	if after != nil {
-		come = after.Usable()
-		after.owner = &owner{SafeName(after.SourceName()), after.Key}
+	return x.v6.get(addr.As16())
+}
+
+func (x *ownerIndex) updateFirst(addr netip.Addr, change func(serviceID) serviceID) {
+	if addr = addr.Unmap(); addr.Is4() {
+		x.v4.update(addr.As4(), change)
+	} else {
+		x.v6.update(addr.As16(), change)
 	}
-	sameOwner := before != nil && after != nil && *before.owner == *after.owner
+}
+
+// replace swaps one record for another, which it gives an ID; either may be nil.
+func (x *ownerIndex) replace(before, after *Record) {
+	sameOwner := before != nil && after != nil && before.safeName == after.safeName
 	if sameOwner {
-		after.owner = before.owner
+		after.id = before.id
+		x.records.Store(after.id, after)
+	} else if after != nil {
+		for taken := true; taken; _, taken = x.records.LoadOrStore(after.id, after) {
+			x.lastID = x.lastID%(1<<31) + 1
+			after.id = x.lastID
+		}
 	}
+	come, gone := after.Usable(), before.Usable()
 	for i := range come {
 		if !sameOwner || !hasAddress(gone, come[i].Addr) {
-			x.add(come[i].Addr.As16(), after.owner)
+			x.add(come[i].Addr, after)
 		}
 	}
 	for i := range gone {
 		if !sameOwner || !hasAddress(come, gone[i].Addr) {
-			x.remove(gone[i].Addr.As16(), before.owner)
+			x.remove(gone[i].Addr, before)
 		}
+	}
+	if !sameOwner && before != nil {
+		x.records.Delete(before.id)
 	}
 }
 
@@ -71,32 +90,45 @@ func hasAddress(sorted []Instance, addr netip.Addr) bool {
 	return ok
 }
 
-func (x ownerIndex) add(addr [16]byte, o *owner) {
-	first, loaded := x.first.LoadOrStore(addr, o)
-	if !loaded || first == o {
-		return
-	}
-	if compareOwners(o, first) < 0 {
-		x.first.Store(addr, o)
-		o = first
-	}
-	if x.others[addr] == nil {
-		x.others[addr] = map[*owner]struct{}{}
-	}
-	x.others[addr][o] = struct{}{}
+func (x *ownerIndex) add(addr netip.Addr, r *Record) {
+	x.updateFirst(addr, func(first serviceID) serviceID {
+		if first == 0 || first == r.id {
+			return r.id
+		}
+		owners := x.shared[addr.As16()]
+		if owners == nil {
+			owners = []serviceID{first}
+		}
+		if at, known := x.rank(owners, r); !known {
+			owners = slices.Insert(owners, at, r.id)
+		}
+		x.shared[addr.As16()] = owners
+		return owners[0]
+	})
 }
 
-func (x ownerIndex) remove(addr [16]byte, o *owner) {
-	others := x.others[addr]
-	if first, _ := x.first.Load(addr); first == o {
-		if len(others) == 0 {
-			x.first.Delete(addr)
-			return
+func (x *ownerIndex) remove(addr netip.Addr, r *Record) {
+	x.updateFirst(addr, func(first serviceID) serviceID {
+		owners := x.shared[addr.As16()]
+		switch at, known := x.rank(owners, r); {
+		case known:
+			owners = slices.Delete(owners, at, at+1)
+		case first == r.id:
+			return 0
+		default:
+			return first
 		}
-		o = slices.MinFunc(slices.Collect(maps.Keys(others)), compareOwners)
-		x.first.Store(addr, o)
-	}
-	if delete(others, o); len(others) == 0 {
-		delete(x.others, addr)
-	}
+		if x.shared[addr.As16()] = owners; len(owners) == 1 {
+			delete(x.shared, addr.As16())
+		}
+		return owners[0]
+	})
+}
+
+// rank finds a record's place among the owners of one address.
+func (x *ownerIndex) rank(owners []serviceID, r *Record) (at int, known bool) {
+	return slices.BinarySearchFunc(owners, r, func(id serviceID, r *Record) int {
+		other, _ := x.records.Load(id)
+		return cmp.Or(cmp.Compare(other.safeName, r.safeName), cmp.Compare(other.Key, r.Key), cmp.Compare(id, r.id))
+	})
 }

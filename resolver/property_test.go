@@ -28,17 +28,25 @@ func randomService(random *rand.Rand) Service {
 		instance.Weight = float32(1 + random.IntN(2))
 		s.Instances = append(s.Instances, instance.with([]Status{Up, Up, Up, Down, Drained, Unresolved}[random.IntN(6)]))
 	}
+	if random.IntN(3) == 0 {
+		s.MCP = &MCPServer{Path: fmt.Sprint("/", random.IntN(2)), SSE: random.IntN(2) == 0}
+	}
 	return s
 }
 
 // dump is everything that a reader can see of a catalog.
 func (c *Catalog) dump() map[string]string {
 	dump := map[string]string{}
-	for name, n := range c.nodes.All() {
-		dump[name] = fmt.Sprint(c.ask(name), n.beneath.Load())
-		for _, i := range c.Lookup(name).Instances {
-			dump[name] += fmt.Sprint(i.Ports, i.Weight, i.Meta.Pairs(), i.Source.ID, n.view.Load().Stale)
+	for claimed, n := range c.nodes.All() {
+		for name := range lineage(claimed) {
+			dump["outcome of "+name] = c.ask(name)
 		}
+		for _, i := range c.Lookup(claimed).Instances {
+			dump[claimed] += fmt.Sprint(i.Ports, i.Weight, i.Meta.Pairs(), i.Source.ID, n.view.Stale)
+		}
+	}
+	for _, server := range c.MCPServers().Servers {
+		dump["MCP servers"] += fmt.Sprint(server)
 	}
 	for last := range 3 {
 		dump[fmt.Sprint(last)], _ = c.Owner(netip.AddrFrom4([4]byte{10, 0, 0, byte(last)}))
@@ -70,7 +78,7 @@ func TestAnyHistoryEqualsABuildFromScratch(t *testing.T) {
 		for _, i := range random.Perm(len(sources)) {
 			twin := scratch.live(testOrigins[i])
 			twin.SetFreshness(sources[i].Freshness())
-			for _, record := range sources[i].records {
+			for record := range sources[i].All() {
 				twin.Put(record.Service)
 			}
 		}
@@ -79,51 +87,61 @@ func TestAnyHistoryEqualsABuildFromScratch(t *testing.T) {
 		for _, source := range sources {
 			source.Close()
 		}
-		require.Zero(t, c.nodes.Size()+c.owners.first.Size()+len(c.owners.others)+len(c.displaced), "seed %d leaves something behind", seed)
+		left := c.nodes.Size() + len(c.displaced) + c.beneath.table.live + c.awaited.table.live +
+			c.owners.records.Size() + c.owners.v4.live + len(c.owners.shared) + len(c.MCPServers().Servers)
+		require.Zero(t, left, "seed %d leaves something behind", seed)
 	}
 }
 
-func TestReadersNeverSeeAGap(t *testing.T) {
-	c, nacos, eureka := twoSources()
-	nacos.Put(service("orders", "g", at("10.0.0.1:80")))
+// whileRunning reads again and again until write returns.
+func whileRunning(write, read func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for i := range 2000 {
-			nacos.Put(service("orders", "g", at(fmt.Sprintf("10.0.0.1:%d", 1+i))))
-			eureka.Put(service("orders", "", at("10.0.0.2:80").with(Status(i%3))))
-		}
+		write()
 	}()
 	for {
 		select {
 		case <-done:
 			return
 		default:
-			require.Equal(t, Found, c.Lookup(merged).Outcome)
+			read()
 		}
 	}
 }
 
-func BenchmarkOneChange(b *testing.B) {
-	for _, services := range []int{100, 100_000} {
-		b.Run(fmt.Sprint(services*10, " instances"), func(b *testing.B) {
-			source := newTestCatalog().live(Origin{Zone: "nacos"})
-			version := func(i, round int) Service {
-				s := service(fmt.Sprint("service-", i), "DEFAULT-GROUP.public")
-				for j := range 10 {
-					n := i*10 + j
-					instance := Instance{Addr: netip.AddrFrom4([4]byte{10, byte(n >> 16), byte(n >> 8), byte(n)}), Weight: 1}
-					s.Instances = append(s.Instances, instance)
-				}
-				s.Instances[0].Status = Status(round % 2)
-				return s
-			}
-			for i := range services {
-				source.Put(version(i, 1))
-			}
-			for i := 0; b.Loop(); i++ {
-				source.Put(version(i%services, i/services))
+func TestReadersNeverSeeAGap(t *testing.T) {
+	c, nacos, eureka := twoSources()
+	nacos.Put(service("orders", "g", at("10.0.0.1:80")))
+	whileRunning(func() {
+		for i := range 2000 {
+			nacos.Put(service("orders", "g", at(fmt.Sprintf("10.0.0.1:%d", 1+i))))
+			eureka.Put(service("orders", "", at("10.0.0.2:80").with(Status(i%3))))
+			eureka.Put(service("a", "", at("10.0.0.1:80")))
+			eureka.Remove("a")
+		}
+	}, func() {
+		require.Equal(t, Found, c.Lookup(merged).Outcome)
+		_, owned := c.Owner(netip.MustParseAddr("10.0.0.1"))
+		require.True(t, owned)
+	})
+}
+
+// A cache keeps a result until its view is superseded, so a denial that raced
+// with the name's arrival must not hang on a view that is still current.
+func TestADenialBeneathAServiceEndsWhenTheNameComes(t *testing.T) {
+	c := newTestCatalog()
+	source := c.live(Origin{Zone: "eureka"})
+	source.Put(service("orders", "", at("10.0.0.1:80")))
+	const name = "a.b.c.d.e.f.g.h.orders"
+	for range 2000 {
+		var denial Result
+		whileRunning(func() { source.Put(service(name, "", at("10.0.0.2:80"))) }, func() {
+			if result := c.Lookup(name + ".eureka"); result.Outcome == Missing {
+				denial = result
 			}
 		})
+		require.True(t, denial.View == nil || denial.View.Superseded())
+		source.Remove(name)
 	}
 }

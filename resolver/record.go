@@ -2,7 +2,6 @@ package resolver
 
 import (
 	"cmp"
-	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,8 +13,10 @@ type Record struct {
 	Service
 	Source *Source
 
-	usable int
-	owner  *owner
+	usable int32
+	id     serviceID
+	// safeName is the legal host name for SourceName.
+	safeName string
 }
 
 func newRecord(source *Source, service Service) *Record {
@@ -44,8 +45,17 @@ func compareInstances(a, b Instance) int {
 	)
 }
 
-// Usable returns the instances that may be served.
-func (r *Record) Usable() []Instance { return r.Instances[:r.usable:r.usable] }
+// Usable returns the instances that may be served. A nil record has none.
+func (r *Record) Usable() []Instance {
+	if r == nil {
+		return nil
+	}
+	return r.Instances[:r.usable:r.usable]
+}
+
+func (r *Record) unresolved() bool {
+	return slices.ContainsFunc(r.Instances, func(i Instance) bool { return i.Status == Unresolved })
+}
 
 func (r *Record) equal(o *Record) bool {
 	return r.Name == o.Name && r.Namespace == o.Namespace && slices.Equal(r.Names, o.Names) &&
@@ -71,38 +81,18 @@ func (r *Record) AllNames() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var names []string
-	for name, claim := range r.claims() {
-		shown := claim.spelling()
-		if n, ok := c.nodes.Load(name); ok && slices.Contains(c.displaced[n], claim) {
-			shown = ownName(name, claim.identity())
-		} else if claim.alias {
-			shown = name
+	for _, wish := range r.appendClaims(nil) {
+		shown := wish.spelling()
+		if slices.Contains(c.displaced[wish.name], wish.claim) {
+			shown = ownName(wish.name, wish.identity())
+		} else if wish.alias {
+			shown = wish.name
 		}
 		if !slices.Contains(names, shown) {
 			names = append(names, shown)
 		}
 	}
 	return names
-}
-
-// claims yields each name that the record wants. A nil record wants none.
-func (r *Record) claims() iter.Seq2[string, claim] {
-	return func(yield func(string, claim) bool) {
-		if r == nil {
-			return
-		}
-		for index := range int32(len(r.Names)) + 1 {
-			exact := claim{record: r, index: index}
-			spelling := exact.spelling()
-			name := lowerASCII(spelling)
-			if !yield(name, exact) {
-				return
-			}
-			if alias := SafeName(name); alias != name && !yield(alias, claim{record: r, index: index, alias: true}) {
-				return
-			}
-		}
-	}
 }
 
 // join makes a name of the parts that are not empty.

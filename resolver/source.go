@@ -2,33 +2,40 @@ package resolver
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"sync/atomic"
 )
 
-// Source is one entry's part of the catalog. Its writing methods are for one
-// goroutine at a time.
+// Source is one entry's part of the catalog. Freshness and Clashes are for any
+// goroutine, and its other methods for one at a time.
 type Source struct {
 	Origin
 
 	catalog   *Catalog
+	records   recordSet
 	freshness atomic.Uint32
-	// The catalog's lock guards the rest.
-	loading bool
-	records map[string]*Record
-	clashes map[*node]string
+	loading   bool
+	// clashes describes the names that its services lost. The catalog's lock guards it.
+	clashes map[string]string
 }
 
 // AddSource adds an empty source that is still loading.
 func (c *Catalog) AddSource(origin Origin) *Source {
-	s := &Source{Origin: origin, catalog: c, records: map[string]*Record{}}
-	c.mu.Lock()
-	c.sources[s] = struct{}{}
-	c.mu.Unlock()
+	s := &Source{Origin: origin, catalog: c}
 	s.SetLoading(true)
 	return s
 }
+
+// Get returns the record of a service, or nil.
+func (s *Source) Get(key string) *Record { return s.records.get(key) }
+
+// Len counts the services.
+func (s *Source) Len() int { return s.records.len() }
+
+// All yields the records in no order. The caller may put or remove the one that it is given.
+func (s *Source) All() iter.Seq[*Record] { return s.records.all }
 
 // Put adds or replaces a service and returns its record, which is the previous
 // one if nothing changed. A service with no instances is removed, giving nil.
@@ -37,7 +44,7 @@ func (s *Source) Put(service Service) *Record {
 		s.Remove(service.Key)
 		return nil
 	}
-	before, after := s.records[service.Key], newRecord(s, service)
+	before, after := s.Get(service.Key), newRecord(s, service)
 	if before != nil && before.equal(after) {
 		return before
 	}
@@ -47,32 +54,23 @@ func (s *Source) Put(service Service) *Record {
 
 // Remove deletes a service.
 func (s *Source) Remove(key string) {
-	if before := s.records[key]; before != nil {
+	if before := s.Get(key); before != nil {
 		s.swap(key, before, nil)
 	}
 }
 
 func (s *Source) swap(key string, before, after *Record) {
-	s.catalog.mu.Lock()
-	if after == nil {
-		delete(s.records, key)
-	} else {
-		s.records[key] = after
-	}
+	s.records.set(key, after)
 	s.catalog.replace(before, after)
-	s.catalog.mu.Unlock()
 	s.catalog.onChange(before, after)
 }
 
 // Close removes the source and all that it supplied.
 func (s *Source) Close() {
-	for key := range s.records {
-		s.Remove(key)
+	for record := range s.All() {
+		s.Remove(record.Key)
 	}
 	s.SetLoading(false)
-	s.catalog.mu.Lock()
-	defer s.catalog.mu.Unlock()
-	delete(s.catalog.sources, s)
 }
 
 // Freshness says how far the source's view can be trusted.
@@ -87,11 +85,10 @@ func (s *Source) SetFreshness(freshness Freshness) {
 	before := s.Freshness()
 	s.freshness.Store(uint32(freshness))
 	if max(before, Live) != max(freshness, Live) {
-		for _, record := range s.records {
+		for record := range s.All() {
+			claims := record.appendClaims(nil)
 			s.catalog.mu.Lock()
-			for name := range record.claims() {
-				s.catalog.rebuild(s.catalog.ensure(name))
-			}
+			s.catalog.reclaim(claims, claims)
 			s.catalog.version.Add(1)
 			s.catalog.mu.Unlock()
 		}
@@ -103,23 +100,20 @@ func (s *Source) SetFreshness(freshness Freshness) {
 
 // SetLoading says whether misses within the source's reach are NotReady.
 func (s *Source) SetLoading(loading bool) {
-	c := s.catalog
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	if s.loading == loading {
 		return
 	}
 	s.loading = loading
-	delta := int32(-1)
+	c, delta, reach := s.catalog, -1, s.reach()
 	if loading {
 		delta = 1
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.loading.Add(int64(delta))
-	for _, suffix := range s.reach() {
-		n := c.ensure(suffix)
-		n.awaited.Add(delta)
-		n.countAbove(delta)
-		c.prune(n)
+	for _, suffix := range reach {
+		c.awaited.add(suffix, delta)
+		c.countAbove(suffix, delta)
 	}
 	c.version.Add(1)
 }
