@@ -7,15 +7,12 @@ import "waypost/resolver"
 type doubts map[string]*resolver.Source
 
 func (m *mirror) doubt(key string, reach *resolver.Reach) {
-	if reach == nil || m.services[key] != nil || m.doubts[key] != nil {
+	if reach == nil || m.source.Get(key) != nil || m.doubts[key] != nil {
 		return
-	}
-	if m.doubts == nil {
-		m.doubts = doubts{}
 	}
 	origin := m.source.Origin
 	origin.Reach = *reach
-	m.doubts[key] = m.owner.catalog.AddSource(origin)
+	put(&m.doubts, key, m.owner.catalog.AddSource(origin))
 }
 
 func (d doubts) end(key string) {

@@ -12,17 +12,15 @@ import (
 )
 
 // filter is an entry's include and exclude patterns; nil lets everything through.
-type filter = *patterns
+type filter struct{ include, exclude []func(string) bool }
 
-type patterns struct{ include, exclude []func(string) bool }
-
-func newFilter(include, exclude []string) (filter, error) {
+func newFilter(include, exclude []string) (*filter, error) {
 	if len(include)+len(exclude) == 0 {
 		return nil, nil
 	}
 	included, includeErr := compile("include", include)
 	excluded, excludeErr := compile("exclude", exclude)
-	return &patterns{included, excluded}, errors.Join(includeErr, excludeErr)
+	return &filter{included, excluded}, errors.Join(includeErr, excludeErr)
 }
 
 func compile(name string, texts []string) ([]func(string) bool, error) {
@@ -37,11 +35,11 @@ func compile(name string, texts []string) ([]func(string) bool, error) {
 	return matchers, nil
 }
 
-func (p *patterns) wants(name string) bool {
-	if p == nil {
+func (f *filter) wants(name string) bool {
+	if f == nil {
 		return true
 	}
 	name = strings.ToLower(name)
 	matches := func(match func(string) bool) bool { return match(name) }
-	return (len(p.include) == 0 || slices.ContainsFunc(p.include, matches)) && !slices.ContainsFunc(p.exclude, matches)
+	return (len(f.include) == 0 || slices.ContainsFunc(f.include, matches)) && !slices.ContainsFunc(f.exclude, matches)
 }

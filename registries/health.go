@@ -47,7 +47,7 @@ func (h *health) clock() time.Duration {
 // recover marks the view whole and live.
 func (m *mirror) recover() {
 	if m.health.lastErrorAt.After(m.health.healthySince) {
-		slog.Info("registry can be read again", "entry", m.entry.ID, "services", len(m.services))
+		slog.Info("registry can be read again", "entry", m.entry.ID, "services", m.source.Len())
 	}
 	m.health.setHealthy(true)
 	m.health.loaded = true
@@ -103,7 +103,7 @@ func (m *mirror) status() Status {
 		ID: m.entry.ID, Name: name, Type: kind, Target: m.target,
 		Healthy: h.healthy, Ready: m.ready(), Stale: h.loaded && m.source.Freshness() >= resolver.Stale,
 		LastSuccess: h.lastSuccess, LastError: h.lastError, LastErrorAt: h.lastErrorAt, Failures: h.failures,
-		Services: len(m.services), Instances: m.counts.served, Skipped: m.counts.skipped,
+		Services: m.source.Len(), Instances: m.counts.served, Skipped: m.counts.skipped,
 		Notes: m.notes(),
 	}
 	if m.entry.Common.Type != "" {

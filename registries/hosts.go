@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"net/netip"
@@ -28,17 +29,20 @@ type hosts struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	names  map[string]*hostName
+	// used lists the names of each service that has any.
+	used map[string][]string
 	// untried counts names with no first attempt yet; failing holds those whose last one failed.
 	untried int
 	failing map[string]error
-	changed map[*tracked]struct{}
+	// changed has the services to publish when fold fires.
+	changed map[string]struct{}
 	fold    *time.Timer
 }
 
 type hostName struct {
 	addrs        []netip.Addr
 	tried, gone  bool
-	users        map[*tracked]struct{}
+	users        map[string]struct{}
 	refreshTimer *time.Timer
 }
 
@@ -48,20 +52,20 @@ func needsLookup(instance resolver.Instance) bool {
 
 // resolveHosts replaces each instance that has a host name by one for each of
 // its addresses, which share its weight.
-func (m *mirror) resolveHosts(t *tracked, instances []resolver.Instance) []resolver.Instance {
-	if len(t.extra.hosts) == 0 && !slices.ContainsFunc(instances, needsLookup) {
+func (m *mirror) resolveHosts(key string, instances []resolver.Instance, before *resolver.Record) []resolver.Instance {
+	if len(m.hosts.usedBy(key)) == 0 && !slices.ContainsFunc(instances, needsLookup) {
 		return instances
 	}
 	var resolved []resolver.Instance
 	used := map[string]bool{}
-	previous := addressesByHost(t.record)
+	previous := addressesByHost(before)
 	for _, instance := range instances {
 		if !needsLookup(instance) {
 			resolved = append(resolved, instance)
 			continue
 		}
 		used[instance.Host] = true
-		name := m.useHost(t, instance.Host, previous[instance.Host])
+		name := m.useHost(key, instance.Host, previous[instance.Host])
 		if len(name.addrs) == 0 && instance.Status == resolver.Up {
 			instance.Status = resolver.Unresolved
 			if name.gone {
@@ -77,16 +81,24 @@ func (m *mirror) resolveHosts(t *tracked, instances []resolver.Instance) []resol
 			resolved = append(resolved, instance)
 		}
 	}
-	for _, host := range t.extra.hosts {
+	for _, host := range m.hosts.usedBy(key) {
 		if !used[host] {
-			m.hosts.leave(t, host)
+			m.hosts.leave(key, host)
 		}
 	}
-	t.extra.hosts = t.extra.hosts[:0]
-	for host := range used {
-		t.extra.hosts = append(t.extra.hosts, host)
+	if len(used) > 0 {
+		put(&m.hosts.used, key, slices.Collect(maps.Keys(used)))
+	} else {
+		remove(&m.hosts.used, key)
 	}
 	return resolved
+}
+
+func (h *hosts) usedBy(key string) []string {
+	if h == nil {
+		return nil
+	}
+	return h.used[key]
 }
 
 // addressesByHost recovers the last results from a record, which may have been restored.
@@ -100,26 +112,26 @@ func addressesByHost(record *resolver.Record) map[string][]netip.Addr {
 	return addrs
 }
 
-func (m *mirror) useHost(t *tracked, host string, lastKnown []netip.Addr) *hostName {
+func (m *mirror) useHost(key, host string, lastKnown []netip.Addr) *hostName {
 	if m.hosts == nil {
-		m.hosts = &hosts{names: map[string]*hostName{}, failing: map[string]error{}, changed: map[*tracked]struct{}{}}
+		m.hosts = &hosts{names: map[string]*hostName{}, failing: map[string]error{}, changed: map[string]struct{}{}}
 		m.hosts.ctx, m.hosts.cancel = context.WithCancel(context.Background())
 	}
 	name := m.hosts.names[host]
 	if name == nil {
-		name = &hostName{addrs: tidyAddresses(lastKnown), tried: len(lastKnown) > 0, users: map[*tracked]struct{}{}}
+		name = &hostName{addrs: tidyAddresses(lastKnown), tried: len(lastKnown) > 0, users: map[string]struct{}{}}
 		if m.hosts.names[host] = name; !name.tried {
 			m.hosts.untried++
 		}
 		m.lookUp(host, name)
 	}
-	name.users[t] = struct{}{}
+	name.users[key] = struct{}{}
 	return name
 }
 
-func (h *hosts) leave(t *tracked, host string) {
+func (h *hosts) leave(key, host string) {
 	name := h.names[host]
-	if delete(name.users, t); len(name.users) > 0 {
+	if delete(name.users, key); len(name.users) > 0 {
 		return
 	}
 	if stopTimer(&name.refreshTimer); !name.tried {
@@ -165,8 +177,8 @@ func (m *mirror) learn(host string, name *hostName, addrs []netip.Addr, err erro
 	}
 	if !slices.Equal(addrs, name.addrs) || gone != name.gone {
 		name.addrs, name.gone = addrs, gone
-		for t := range name.users {
-			h.changed[t] = struct{}{}
+		for key := range name.users {
+			h.changed[key] = struct{}{}
 		}
 		if h.fold == nil {
 			m.after(&h.fold, hostFold, m.publishHosts)
@@ -178,9 +190,9 @@ func (m *mirror) learn(host string, name *hostName, addrs []netip.Addr, err erro
 }
 
 func (m *mirror) publishHosts() {
-	for t := range m.hosts.changed {
-		if m.services[t.key] == t {
-			m.publish(t, t.record.Service)
+	for key := range m.hosts.changed {
+		if record := m.source.Get(key); record != nil {
+			m.republish(record)
 		}
 	}
 	clear(m.hosts.changed)

@@ -1,6 +1,11 @@
 package registries
 
-import "time"
+import (
+	"fmt"
+	"time"
+
+	"waypost/resolver"
+)
 
 // Limits on what one entry may supply. A read past one is refused whole, and
 // the last good view stays.
@@ -25,3 +30,24 @@ const (
 
 	defaultStaleAfter = time.Hour
 )
+
+func (m *mirror) checkLimits(batch []resolver.Service) error {
+	services, instances := m.source.Len(), m.counts.all
+	for i := range batch {
+		if record := m.source.Get(batch[i].Key); record != nil {
+			services--
+			instances -= len(record.Instances)
+		}
+		if len(batch[i].Instances) > 0 && m.filter.wants(batch[i].Name) {
+			services++
+			instances += len(batch[i].Instances)
+		}
+	}
+	switch {
+	case services > MaxServices:
+		return fmt.Errorf("%d services is past the limit of %d for one entry", services, MaxServices)
+	case instances > MaxInstances:
+		return fmt.Errorf("%d instances is past the limit of %d for one entry", instances, MaxInstances)
+	}
+	return nil
+}

@@ -20,23 +20,29 @@ type mirror struct {
 	entry Entry
 	// configError is why the entry as now written cannot run.
 	configError error
-	filter      filter
+	filter      *filter
 	source      *resolver.Source
 	// target is where the view in source came from.
 	target string
 	// saved is true while the store holds the whole view.
 	saved bool
 
-	// stop ends the watch loop; it is nil once the source has finished.
+	// stop ends the source's goroutine. A fixed list has none.
 	stop    context.CancelFunc
 	session *session
 	health  health
+	counts  counts
 
-	services map[string]*tracked
-	counts   counts
-	holds    *holds
-	hosts    *hosts
-	doubts   doubts
+	// unseen has the services that the session has yet to report. It is true for
+	// those from where the entry pointed before an edit.
+	unseen map[string]bool
+	// listed has what the registry last gave for the few services whose record
+	// says something else, because of holds or host names.
+	listed map[string][]resolver.Instance
+	holds  holds
+	mass   *massWatch
+	hosts  *hosts
+	doubts doubts
 }
 
 // configure brings the mirror into line with the entry as now written.
@@ -84,7 +90,7 @@ func (e *Entry) origin() resolver.Origin {
 // open adds the entry to the catalog, with its saved state if that is its own.
 func (m *mirror) open() {
 	origin := m.entry.origin()
-	m.target, m.services = m.entry.Plan.Target, map[string]*tracked{}
+	m.target = m.entry.Plan.Target
 	saved, found := m.owner.store.Restore(m.entry.ID)
 	if found && m.entry.Invalid != nil {
 		origin, m.target = saved.Origin, saved.Target
@@ -99,9 +105,7 @@ func (m *mirror) open() {
 	m.markStale(saved.LastSuccess)
 	for _, service := range saved.Services {
 		if m.filter.wants(service.Name) {
-			t := &tracked{key: service.Key}
-			m.services[t.key] = t
-			m.list(t, service)
+			m.publish(nil, service)
 		} else {
 			m.owner.store.Save(m.entry.ID, &resolver.Service{Key: service.Key})
 		}
@@ -116,7 +120,10 @@ func (m *mirror) carryOver() {
 	if moved {
 		m.target, m.saved = m.entry.Plan.Target, false
 		m.owner.store.Forget(m.entry.ID)
+		m.markAllUnseen(true)
 	}
+	// What vanished under the entry as it was must not be put back under this one.
+	m.mass = nil
 	old := m.source
 	if origin := m.entry.origin(); !reflect.DeepEqual(origin, old.Origin) {
 		m.source = m.owner.catalog.AddSource(origin)
@@ -124,14 +131,11 @@ func (m *mirror) carryOver() {
 		defer old.Close()
 	}
 	m.source.SetLoading(true)
-	for _, t := range m.services {
-		if moved {
-			t.superseded = true
-		}
-		if m.filter.wants(t.record.Name) {
-			m.publish(t, t.record.Service)
+	for record := range old.All() {
+		if m.filter.wants(record.Name) {
+			m.republish(record)
 		} else {
-			m.drop(t)
+			m.drop(record)
 		}
 	}
 	if m.source.Freshness() >= resolver.Stale {
@@ -139,23 +143,14 @@ func (m *mirror) carryOver() {
 	}
 }
 
-// halt ends the watch loop without waiting for it; its sink goes dead.
-func (m *mirror) halt() {
-	if m.stop != nil {
-		m.stop()
-	}
-	m.stop, m.session = nil, nil
-	m.health.setHealthy(false)
-}
-
 func (m *mirror) close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.halt()
 	stopTimer(&m.health.expiry)
-	m.holds.stop()
+	stopTimer(&m.holds.timer)
 	m.hosts.stop()
-	m.holds, m.hosts = nil, nil
+	m.hosts = nil
 }
 
 func (m *mirror) remove() {
@@ -178,8 +173,8 @@ func (m *mirror) confirmIfPolling() {
 // confirm tells the store that the view is whole and live, saving it if need be.
 func (m *mirror) confirm() {
 	if !m.saved {
-		for _, t := range m.services {
-			m.owner.store.Save(m.entry.ID, &t.record.Service)
+		for record := range m.source.All() {
+			m.owner.store.Save(m.entry.ID, &record.Service)
 		}
 		m.saved = true
 	}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"waypost/internal/secret"
 	"waypost/resolver"
@@ -46,18 +47,32 @@ type preparer struct {
 	rawMeta, meta resolver.Metadata
 	metaProtocol  resolver.Protocol
 	ports, spare  []resolver.Port
+	prepared      []resolver.Instance
 }
+
+// preparers spares each Put a copy that would lie, as garbage, among the catalog's own.
+var preparers = sync.Pool{New: func() any { return &preparer{} }}
 
 func newPreparer(entryProtocol string) *preparer {
-	return &preparer{protocol: cmp.Or(resolver.ParseProtocol(entryProtocol), resolver.HTTP)}
+	p, _ := preparers.Get().(*preparer)
+	p.protocol, p.refusal = cmp.Or(resolver.ParseProtocol(entryProtocol), resolver.HTTP), ""
+	return p
 }
 
-func (p *preparer) instances(reported []resolver.Instance) []resolver.Instance {
-	prepared := slices.Clone(reported)
-	for i := range prepared {
-		p.instance(&prepared[i])
+func (p *preparer) release() {
+	const mostKept = 1024
+	if cap(p.prepared) <= mostKept {
+		preparers.Put(p)
 	}
-	return prepared
+}
+
+// instances returns a prepared copy, which holds until the next call.
+func (p *preparer) instances(reported []resolver.Instance) []resolver.Instance {
+	p.prepared = append(p.prepared[:0], reported...)
+	for i := range p.prepared {
+		p.instance(&p.prepared[i])
+	}
+	return p.prepared
 }
 
 func (p *preparer) instance(instance *resolver.Instance) {

@@ -1,113 +1,35 @@
 package registries
 
 import (
-	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
-
-	"github.com/cenkalti/backoff/v5"
 
 	"waypost/resolver"
 )
 
-const (
-	firstRetry = 100 * time.Millisecond
-	// lastRetry bounds how long a registry that is back goes unnoticed.
-	lastRetry = 3 * time.Second
-	// steadyAfter is how long a connection must last to reset the back-off.
-	steadyAfter = 10 * time.Second
-)
-
-// start runs the entry's source until the mirror halts.
-func (m *mirror) start() {
-	ctx, stop := context.WithCancel(context.Background())
-	m.stop = stop
-	source, filter := m.entry.Plan.Source, m.filter
-	m.owner.running.Go(func() {
-		defer stop()
-		retry := backoff.ExponentialBackOff{
-			InitialInterval: firstRetry, MaxInterval: lastRetry, Multiplier: 2, RandomizationFactor: 0.25,
-		}
-		retry.Reset()
-		for {
-			began := time.Now()
-			if !m.connect(ctx, source, filter) {
-				return
-			}
-			if time.Since(began) > steadyAfter {
-				retry.Reset()
-			}
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(retry.NextBackOff()):
-			}
-		}
-	})
-}
-
-// connect runs one call of Watch and reports whether to make another.
-func (m *mirror) connect(ctx context.Context, source Source, filter filter) (again bool) {
-	watching, refuse := context.WithCancelCause(ctx)
-	defer refuse(nil)
-	s := &session{mirror: m, filter: filter, refuse: refuse}
-	m.mu.Lock()
-	if ctx.Err() == nil {
-		m.session = s
-		s.begin()
-	}
-	m.mu.Unlock()
-
-	err := watch(watching, source, s)
-
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if ctx.Err() != nil {
-		return false
-	}
-	m.session = nil
-	switch {
-	case watching.Err() != nil:
-		err = context.Cause(watching)
-	case err == nil && !s.synced:
-		err = errors.New("the source ended before it had loaded")
-	case err == nil:
-		m.stop = nil
-		return false
-	}
-	m.fail(err)
-	return true
-}
-
-// watch keeps a fault in one protocol's code from stopping the other entries.
-func watch(ctx context.Context, source Source, sink Sink) (err error) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			err = fmt.Errorf("internal error: %v", fault)
-		}
-	}()
-	return source.Watch(ctx, sink)
-}
-
 // session is the Sink of one call of Watch. The mirror's lock guards it.
 type session struct {
 	mirror *mirror
-	filter filter
-	refuse context.CancelCauseFunc
+	// filter is the mirror's, for use without the lock.
+	filter *filter
+	// refuse ends the session when a read is past a limit.
+	refuse func(cause error)
 
-	// epoch tells what this connection has reported from what earlier ones did.
-	epoch  uint32
 	synced bool
 	// kept holds the services that could not be read since the last Replace.
 	kept  map[string]bool
-	notes map[string]string
+	notes map[topic]string
 }
 
-func (s *session) begin() {
-	s.mirror.counts.epoch++
-	s.epoch, s.kept, s.notes = s.mirror.counts.epoch, nil, nil
+// topic is what a note is about: a service that cannot be read, or else a subject of the source's choice.
+type topic struct{ service, subject string }
+
+func (m *mirror) newSession(refuse func(error)) *session {
+	m.session = &session{mirror: m, filter: m.filter, refuse: refuse}
+	m.markAllUnseen(false)
+	return m.session
 }
 
 // locked runs f unless the session is over.
@@ -120,7 +42,12 @@ func (s *session) locked(f func(m *mirror)) {
 }
 
 // restart forgets what another server has reported.
-func (s *session) restart() { s.locked(func(*mirror) { s.begin() }) }
+func (s *session) restart() {
+	s.locked(func(m *mirror) {
+		s.kept, s.notes = nil, nil
+		m.markAllUnseen(false)
+	})
+}
 
 func (s *session) Wants(name string) bool { return s.filter.wants(name) }
 
@@ -129,51 +56,67 @@ func (s *session) Put(services ...resolver.Service) {
 }
 
 func (s *session) Synced() {
-	s.locked(func(*mirror) {
-		s.sweep(nil, func(t *tracked) bool { return t.epoch == s.epoch })
+	s.locked(func(m *mirror) {
+		var gone []resolver.Service
+		for key := range m.unseen {
+			gone = s.appendRemoval(gone, key)
+		}
+		s.reportWhole(gone)
 	})
 }
 
 func (s *session) Replace(services []resolver.Service) {
+	s.locked(func(*mirror) { s.replace(services) })
+}
+
+func (s *session) replace(services []resolver.Service) {
 	present := make(map[string]bool, len(services))
 	for i := range services {
 		present[services[i].Key] = true
 	}
-	s.locked(func(*mirror) {
-		s.sweep(services, func(t *tracked) bool { return present[t.key] })
-		s.kept = nil
-	})
-}
-
-// sweep reports services together with the removal of those that are not present.
-func (s *session) sweep(services []resolver.Service, present func(*tracked) bool) {
-	m := s.mirror
-	services = services[:len(services):len(services)]
-	for key, t := range m.services {
-		if !present(t) && !s.kept[key] && !s.kept[key[:strings.LastIndexByte(key, '/')+1]] {
-			services = append(services, resolver.Service{Key: key})
+	services = slices.Clip(services)
+	for record := range s.mirror.source.All() {
+		if !present[record.Key] {
+			services = s.appendRemoval(services, record.Key)
 		}
 	}
+	s.reportWhole(services)
+	s.kept = nil
+}
+
+// appendRemoval adds the removal of a service that was not reported, unless it is kept.
+func (s *session) appendRemoval(services []resolver.Service, key string) []resolver.Service {
+	if s.kept[key] || s.kept[key[:strings.LastIndexByte(key, '/')+1]] {
+		return services
+	}
+	return append(services, resolver.Service{Key: key})
+}
+
+// reportWhole reports the services that make the view whole.
+func (s *session) reportWhole(services []resolver.Service) {
 	if !s.report(services) {
 		return
 	}
-	if m.doubts.endAllBut(s.kept); !s.synced {
+	s.mirror.doubts.endAllBut(s.kept)
+	for about := range s.notes {
+		if about.service != "" && !s.kept[about.service] {
+			delete(s.notes, about)
+		}
+	}
+	if !s.synced {
 		s.synced = true
-		m.recover()
+		s.mirror.recover()
 	}
 }
 
-func (s *session) report(services []resolver.Service) bool {
+func (s *session) report(services []resolver.Service) (accepted bool) {
 	m := s.mirror
-	if err := m.checkLimits(services, s.filter); err != nil {
-		s.refuse(err)
+	if err := m.checkLimits(services); err != nil {
 		m.session = nil
+		s.refuse(err)
 		return false
 	}
 	m.update(s, services)
-	for i := range services {
-		m.doubts.end(services[i].Key)
-	}
 	m.health.lastSuccess = time.Now()
 	return true
 }
@@ -181,27 +124,24 @@ func (s *session) report(services []resolver.Service) bool {
 func (s *session) Keep(key string, reach *resolver.Reach, cause error) {
 	s.locked(func(m *mirror) {
 		m.doubt(key, reach)
-		if s.kept == nil {
-			s.kept = map[string]bool{}
-		}
-		s.kept[key] = true
-		s.note(serviceTopic(key), fmt.Sprintf("service %q cannot be read: %v", key, cause))
+		put(&s.kept, key, true)
+		put(&s.notes, topic{service: key}, fmt.Sprintf("service %q cannot be read: %v", key, cause))
 	})
 }
 
-func (s *session) Note(topic, text string) { s.locked(func(*mirror) { s.note(topic, text) }) }
-
-func (s *session) note(topic, text string) {
-	if text == "" {
-		delete(s.notes, topic)
-		return
-	}
-	if s.notes == nil {
-		s.notes = map[string]string{}
-	}
-	s.notes[topic] = text
+func (s *session) endKeep(key string) {
+	delete(s.kept, key)
+	delete(s.notes, topic{service: key})
 }
 
-func serviceTopic(key string) string { return "\x00" + key }
+func (s *session) Note(subject, text string) { s.locked(func(*mirror) { s.note(subject, text) }) }
+
+func (s *session) note(subject, text string) {
+	if text == "" {
+		delete(s.notes, topic{subject: subject})
+	} else {
+		put(&s.notes, topic{subject: subject}, text)
+	}
+}
 
 func (s *session) Alive() { s.locked(func(m *mirror) { m.health.lastSuccess = time.Now() }) }

@@ -16,8 +16,7 @@ type Source interface {
 	// the reconciler keeps the last good view, waits, and calls Watch again.
 	// It must also return if it sees that the registry has lost its data.
 	//
-	// A source whose view never changes returns nil. Calls never overlap, and
-	// all goroutines and sockets are gone on return.
+	// Calls never overlap, and all goroutines and sockets are gone on return.
 	Watch(ctx context.Context, sink Sink) error
 }
 

@@ -259,3 +259,45 @@ func TestAReadPastALimitIsRefusedWhole(t *testing.T) {
 		require.Equal(t, "10.0.0.1", w.ask("orders.test"))
 	})
 }
+
+func TestOnlyAHeldInstanceIsMarkedHeld(t *testing.T) {
+	inBubble(t, func(t *testing.T, w *world) {
+		held := func() (marks []bool) {
+			for _, instance := range w.catalog.Lookup("orders.test").Instances {
+				marks = append(marks, instance.Held)
+			}
+			return marks
+		}
+		source := w.run(service("orders", "10.0.0.1", "10.0.0.2"))
+		source.drop()
+		source.now().Replace([]resolver.Service{service("orders", "10.0.0.2")})
+		require.Equal(t, []bool{true, false}, held())
+		source.now().Put(service("orders", "10.0.0.1", "10.0.0.2"))
+		require.Equal(t, []bool{false, false}, held())
+	})
+}
+
+func TestAMassHoldPutsBackNothingFromBeforeAnEdit(t *testing.T) {
+	inBubble(t, func(t *testing.T, w *world) {
+		services := many(massMinimum + 2)
+		w.run(services...).now().Put(service("s0"))
+		edited, source := newEntry("a", "here")
+		edited.Common.Exclude = []string{"s0"}
+		w.Apply([]Entry{edited})
+		source.now().Replace(services)
+		source.now().Replace(nil)
+		require.Equal(t, "10.0.0.1", w.ask("s1.test"))
+		require.Equal(t, "missing", w.ask("s0.test"))
+	})
+}
+
+func TestAnUnreadableServiceThatGoesLeavesNoNote(t *testing.T) {
+	inBubble(t, func(t *testing.T, w *world) {
+		sink := w.run().now()
+		sink.Keep("orders", nil, errors.New("forbidden"))
+		sink.Replace(nil)
+		require.Len(t, w.status().Notes, 1)
+		sink.Replace(nil)
+		require.Empty(t, w.status().Notes)
+	})
+}

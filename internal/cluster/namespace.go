@@ -52,7 +52,7 @@ func newNamespace(name, server string, o Options) *namespace {
 }
 
 func (n *namespace) run(ctx context.Context, changed func()) {
-	retry(ctx, func() {
+	registries.Retry(ctx, func() {
 		err := n.follow(ctx, changed)
 		if apierrors.IsNotFound(err) {
 			err = fmt.Errorf("%w; is the McpBridge CRD installed?", err)

@@ -63,7 +63,7 @@ func (s *session) watchSecrets(ctx context.Context, entries []registries.Entry) 
 			s.watches[name] = stop
 			state := s.secrets[name]
 			state.answered = false // what an earlier connection said may be old
-			s.running.Go(func() { retry(ctx, func() { s.followSecret(ctx, name, state) }) })
+			s.running.Go(func() { registries.Retry(ctx, func() { s.followSecret(ctx, name, state) }) })
 		}
 	}
 }

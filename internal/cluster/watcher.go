@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"waypost/internal/config"
@@ -75,23 +73,6 @@ func (w *Watcher) Statuses() []registries.Status {
 		statuses[i] = n.currentStatus()
 	}
 	return statuses
-}
-
-// retry repeats attempt until ctx ends. The pauses start over after an attempt that lasted.
-func retry(ctx context.Context, attempt func()) {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 200*time.Millisecond, 5*time.Second
-	for ctx.Err() == nil {
-		began := time.Now()
-		attempt()
-		if time.Since(began) > time.Minute {
-			pauses.Reset()
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pauses.NextBackOff()):
-		}
-	}
 }
 
 // signal folds any number of calls into one wake-up.

@@ -4,10 +4,7 @@
 package static
 
 import (
-	"context"
-
 	"waypost/internal/field"
-	"waypost/internal/secret"
 	"waypost/registries"
 	"waypost/resolver"
 )
@@ -39,24 +36,17 @@ func (*Settings) Plan(common *registries.Common) (registries.Plan, error) {
 			return plan, field.Errorf("domain", "%s has a path or credentials; give only host or host:port", server.Address())
 		}
 	}
-	plan.Target = servers.String()
-	plan.Source = &source{domain: common.Domain, port: common.Port, names: plan.Reach.Sources}
+	plan.Target, plan.Fixed = servers.String(), services
 	return plan, nil
 }
 
 var defaultNamespace = []string{"default"}
 
-// source keeps the list as text: a parsed copy of each of many entries would rival the catalog in size.
-type source struct {
-	domain secret.URLs
-	port   uint16
-	names  []string
-}
-
-func (s *source) Watch(_ context.Context, sink registries.Sink) error {
-	servers, err := (&registries.Common{Domain: s.domain, Port: s.port}).Servers(0)
+// services parses the list again: a parsed copy of each of many entries would rival the catalog in size.
+func services(common *registries.Common) []resolver.Service {
+	servers, err := (&registries.Common{Domain: common.Domain, Port: common.Port}).Servers(0)
 	if err != nil {
-		return err
+		return nil // Plan has accepted the list
 	}
 	instances := make([]resolver.Instance, len(servers.All()))
 	for i, server := range servers.All() {
@@ -68,6 +58,5 @@ func (s *source) Watch(_ context.Context, sink registries.Sink) error {
 			instances[i].Ports[0].Protocol = resolver.HTTPS
 		}
 	}
-	sink.Replace([]resolver.Service{{Key: s.names[0], Name: s.names[0], Names: s.names, Instances: instances}})
-	return nil
+	return []resolver.Service{{Key: common.Name, Name: common.Name, Names: []string{common.Name}, Instances: instances}}
 }
