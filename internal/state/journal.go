@@ -12,7 +12,7 @@ import (
 )
 
 // The file starts with a preamble: the magic, the version, the committed size,
-// the size after the last compaction, and a checksum. Frames follow. Whatever
+// the base size (see journal), and a checksum. Frames follow. Whatever
 // lies past the committed size is a write that never finished.
 const (
 	magic         = "waypost state\n"
@@ -30,7 +30,8 @@ type span struct {
 // journal is one state file. In memory it has only where each entry's frames lie.
 type journal struct {
 	file *os.File
-	// size is committed; base is what it was after the last compaction.
+	// size is committed; base is the part of it that a compaction is known not
+	// to shrink: what the last one left, and the first view of each entry since.
 	size, base int64
 	// forgotten counts the bytes of frames that a reset has deleted.
 	forgotten int64
@@ -168,8 +169,10 @@ func (j *journal) commit(write func(emit func(frame []byte) error) error) error 
 		return errors.Join(err, j.file.Truncate(j.size)) // gives back the space on a full disk
 	}
 	base := j.base
-	if base == 0 {
-		base = size
+	for _, p := range added {
+		if j.entries[p.id] == nil {
+			base += int64(p.size)
+		}
 	}
 	if _, err := j.file.WriteAt(encodePreamble(size, base), 0); err != nil {
 		return err

@@ -251,3 +251,18 @@ func TestAnySequenceRestoresAsAModelSays(t *testing.T) {
 		})
 	})
 }
+
+func TestAFirstViewIsNoCauseForACompaction(t *testing.T) {
+	t.Parallel()
+	dir, big := t.TempDir(), service("big", 80, 1)
+	big.Name = string(make([]byte, 2*compactSlack))
+	s := open(t, dir)
+	saveView(s, big)
+	s.Close()
+	file, err := os.Open(filepath.Join(dir, journalName))
+	require.NoError(t, err)
+	defer func() { require.NoError(t, file.Close()) }()
+	disk, err := loadJournal(file)
+	require.NoError(t, err)
+	require.False(t, disk.bloated())
+}
