@@ -19,6 +19,7 @@ func addClusterFlags(flags *pflag.FlagSet, options *cluster.Options) {
 	flags.StringSliceVar(&options.Namespaces, "bridge-namespace", nil, "Kubernetes `namespace` whose McpBridges are config; may repeat")
 	flags.StringVar(&options.Kubeconfig, "kubeconfig", "", "kubeconfig `file` for --bridge-namespace; as kubectl by default, or the pod's cluster")
 	flags.StringVar(&options.Context, "kube-context", "", "kubeconfig `context` for --bridge-namespace")
+	flags.BoolVar(&options.LocalAccess, "bridge-local-access", false, "let those McpBridges name files and kubeconfig contexts, and use Secrets from -c")
 }
 
 // openCluster returns a watcher of nothing if no namespace is listed.

@@ -44,10 +44,13 @@ func eventsFor(bridges []*bridge, secrets map[string]secretState, loaded *config
 	findings := map[string][]finding{}
 	secretVersions := map[string]string{}
 	for i := range loaded.Entries {
-		origin, state := loaded.Places[i].Origin, secrets[loaded.Entries[i].Common.AuthSecretName]
-		secretVersions[origin] += state.version
-		if apierrors.IsForbidden(state.err) {
-			findings[origin] = append(findings[origin], finding{reasonSecret, errorText(state.err)})
+		origin := loaded.Places[i].Origin
+		for _, name := range secretNames(&loaded.Entries[i]) {
+			state := secrets[name]
+			secretVersions[origin] += state.version
+			if apierrors.IsForbidden(state.err) {
+				findings[origin] = append(findings[origin], finding{reasonSecret, errorText(state.err)})
+			}
 		}
 	}
 	for _, problem := range loaded.Problems {

@@ -42,7 +42,7 @@ func newNamespace(name, server string, o Options) *namespace {
 		secrets: map[string]*secretState{}, notes: map[string]string{},
 		status: registries.Status{ID: statusType + "/" + name, Type: statusType, Name: name, Target: server + " namespace=" + name},
 	}
-	documents, err := n.file.restore()
+	documents, err := n.file.restore(&o)
 	n.note("saved config", err)
 	if documents != nil {
 		n.documents, n.status.Ready, n.status.Stale = documents, true, true

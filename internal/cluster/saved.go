@@ -42,7 +42,7 @@ func newSavedFile(dir, server, namespace string) savedFile {
 }
 
 // restore returns nil if there is nothing to restore.
-func (f *savedFile) restore() ([]config.Document, error) {
+func (f *savedFile) restore(o *Options) ([]config.Document, error) {
 	data, err := os.ReadFile(f.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -61,7 +61,7 @@ func (f *savedFile) restore() ([]config.Document, error) {
 	}
 	documents := []config.Document{}
 	for _, name := range slices.Sorted(maps.Keys(saved.Bridges)) {
-		documents = append(documents, bridgeDocument(f.namespace, name, "", map[string]any{"registries": saved.Bridges[name]}))
+		documents = append(documents, o.bridgeDocument(f.namespace, name, "", map[string]any{"registries": saved.Bridges[name]}))
 	}
 	return documents, nil
 }
@@ -95,7 +95,7 @@ func (f *savedFile) save(bridges []*bridge, loaded *config.Config) error {
 // savedEntry withholds all of an entry that needs credentials: run without
 // them, it might be shown an empty registry and believe it.
 func savedEntry(entry *registries.Entry) map[string]any {
-	if entry.Invalid == nil && entry.Common.AuthSecretName == "" {
+	if entry.Invalid == nil && len(secretNames(entry)) == 0 {
 		if fields, public := publicFields(entry.Common, entry.Settings); public {
 			return fields
 		}

@@ -29,18 +29,29 @@ type secretState struct {
 	failedAt time.Time
 }
 
+func secretNames(entry *registries.Entry) (names []string) {
+	if name := entry.Common.AuthSecretName; name != "" {
+		names = append(names, name)
+	}
+	if tls := entry.Common.TLS; tls != nil && tls.SecretName != "" {
+		names = append(names, tls.SecretName)
+	}
+	return names
+}
+
 // watchSecrets watches the Secrets that the entries name, and no others.
 func (s *session) watchSecrets(ctx context.Context, entries []registries.Entry) {
 	var tooMany error
 	named := map[string]bool{}
 	for i := range entries {
-		name := entries[i].Common.AuthSecretName
-		switch {
-		case len(validation.IsDNS1123Subdomain(name)) > 0: // no such Secret can exist
-		case len(named) == maxSecrets && !named[name]:
-			tooMany = fmt.Errorf("the bridges name more than the limit of %d", maxSecrets)
-		default:
-			named[name] = true
+		for _, name := range secretNames(&entries[i]) {
+			switch {
+			case len(validation.IsDNS1123Subdomain(name)) > 0: // no such Secret can exist
+			case len(named) == maxSecrets && !named[name]:
+				tooMany = fmt.Errorf("the bridges name more than the limit of %d", maxSecrets)
+			default:
+				named[name] = true
+			}
 		}
 	}
 	s.note("secrets", tooMany)

@@ -50,11 +50,11 @@ func (s *session) bridgeChanged(object *unstructured.Unstructured, deleted bool)
 			APIVersion: bridgeResource.GroupVersion().String(), Kind: bridgeKind,
 			Namespace: s.name, Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
 		},
-		document: bridgeDocument(s.name, object.GetName(), object.GetAnnotations()[config.Annotation], object.Object["spec"]),
+		document: s.options.bridgeDocument(s.name, object.GetName(), object.GetAnnotations()[config.Annotation], object.Object["spec"]),
 	}
 }
 
-func bridgeDocument(namespace, name, annotation string, spec any) config.Document {
+func (o *Options) bridgeDocument(namespace, name, annotation string, spec any) config.Document {
 	data, err := json.Marshal(map[string]any{
 		"kind": bridgeKind,
 		"metadata": map[string]any{
@@ -62,7 +62,7 @@ func bridgeDocument(namespace, name, annotation string, spec any) config.Documen
 		},
 		"spec": spec,
 	})
-	return config.Document{Origin: origin(namespace, name), Data: data, Err: err}
+	return config.Document{Origin: origin(namespace, name), Data: data, Err: err, LocalAccess: o.LocalAccess}
 }
 
 func origin(namespace, name string) string { return config.ClusterPrefix + namespace + "/" + name }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -58,7 +59,12 @@ type replica struct {
 
 func startReplica(t *testing.T, server *kubetest.Server, stateDir string, namespaces ...string) *replica {
 	t.Helper()
-	w, err := New(Options{Kubeconfig: server.Kubeconfig, Namespaces: namespaces, StateDir: stateDir, Types: types})
+	return startWith(t, Options{Kubeconfig: server.Kubeconfig, Namespaces: namespaces, StateDir: stateDir, Types: types})
+}
+
+func startWith(t *testing.T, options Options) *replica {
+	t.Helper()
+	w, err := New(options)
 	require.NoError(t, err)
 	r, loader := &replica{Watcher: w}, config.NewLoader(types)
 	load := func() {
@@ -247,4 +253,41 @@ func TestBadNamespace(t *testing.T) {
 		_, err := New(Options{Kubeconfig: kubetest.Start(t).Kubeconfig, Namespaces: []string{name}})
 		require.ErrorContains(t, err, "is not a namespace name")
 	}
+}
+
+func TestTLSFromASecret(t *testing.T) {
+	t.Parallel()
+	server, dir := kubetest.Start(t), t.TempDir()
+	authority, err := os.ReadFile(server.CAFile)
+	require.NoError(t, err)
+	server.Put(kubetest.Secret("gateway", "trust", "ca.crt", string(authority)), newBridge(t, "gateway",
+		fmt.Sprintf("{type: test, name: named, tls: {secretName: trust}}, {type: test, name: inline, tls: {ca: %q}}", authority), ""))
+	r := startReplica(t, server, dir, "gateway")
+	r.waitEntries(t, "named=", "inline=")
+	for _, entry := range r.latest().Entries {
+		ca, _, _ := entry.Common.TLS.PEM()
+		require.Equal(t, strings.TrimSpace(string(authority)), string(ca))
+	}
+	r.stop()
+
+	server.Refuse("", http.StatusServiceUnavailable, "down")
+	startReplica(t, server, dir, "gateway").waitEntries(t, "named!", "inline=")
+}
+
+func TestLocalFilesNeedTheOption(t *testing.T) {
+	t.Parallel()
+	server, dir := kubetest.Start(t), t.TempDir()
+	server.Put(newBridge(t, "gateway", fmt.Sprintf("{type: test, name: a, tls: {caFile: %q}}", server.CAFile), ""))
+	startReplica(t, server, "", "gateway").waitEntries(t, "a!")
+	waitEvent(t, server, reasonInvalid, "--bridge-local-access")
+
+	options := Options{Kubeconfig: server.Kubeconfig, Namespaces: []string{"gateway"}, StateDir: dir, Types: types, LocalAccess: true}
+	allowed := startWith(t, options)
+	allowed.waitEntries(t, "a=")
+	allowed.stop()
+
+	server.Refuse("", http.StatusServiceUnavailable, "down")
+	startWith(t, options).waitEntries(t, "a=")
+	options.LocalAccess = false
+	startWith(t, options).waitEntries(t, "a!")
 }

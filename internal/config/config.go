@@ -25,6 +25,14 @@ type Document struct {
 	Data []byte
 	// Err is why the origin cannot be read. Its last good version then stays.
 	Err error
+	// LocalAccess lets a document from Kubernetes do what a file may: name files
+	// and kubeconfig contexts, and use the Secrets that are written in files.
+	LocalAccess bool
+}
+
+// confined reports whether the document's author may reach nothing on this machine.
+func (d Document) confined() bool {
+	return strings.HasPrefix(d.Origin, ClusterPrefix) && !d.LocalAccess
 }
 
 // Config is all documents taken together.

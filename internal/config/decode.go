@@ -16,13 +16,20 @@ import (
 // maxFaults keeps the report on one entry or section readable.
 const maxFaults = 10
 
+const refusedLocal = "a bridge from Kubernetes may not use what is on Waypost's machine; " +
+	"use tls.ca, tls.secretName and authSecretName, or serve with --bridge-local-access"
+
 var (
 	urlsType = reflect.TypeFor[secret.URLs]()
 	tlsType  = reflect.TypeFor[*tlsconfig.Client]()
 )
 
 // decoder fills config structs from YAML and collects the faults.
-type decoder struct{ faults []*fault }
+type decoder struct {
+	faults []*fault
+	// confined refuses the local fields, and leaves them unset so that nothing opens them.
+	confined bool
+}
 
 func (d *decoder) full() bool { return len(d.faults) >= maxFaults }
 
@@ -123,6 +130,8 @@ func (d *decoder) decodeFields(fields mapping, path string, into reflect.Value) 
 			unknown = append(unknown, field)
 		} else if first, twice := lines[member]; twice {
 			d.fail(field.key.Line, join(path, member.name), fmt.Sprintf("is already set at line %d", first))
+		} else if member.local && d.confined && !isBlank(field.value) {
+			d.fail(field.key.Line, join(path, member.name), refusedLocal)
 		} else {
 			lines[member] = field.key.Line
 			d.decode(field.value, into.FieldByIndex(member.index), join(path, member.name))

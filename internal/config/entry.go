@@ -66,7 +66,7 @@ func (t *typeTable) read(entry *registries.Entry, node *yaml.Node, from *bridge,
 	if extra := from.extra[node]; len(extra) > 0 {
 		fields = extra.over(fields)
 	}
-	var d decoder
+	d := decoder{confined: from.confined}
 	common := &entry.Common
 	rest := d.decodeFields(fields, "", reflect.ValueOf(common).Elem())
 	common.Type = strings.ToLower(common.Type)
@@ -80,11 +80,19 @@ func (t *typeTable) read(entry *registries.Entry, node *yaml.Node, from *bridge,
 	common.Type = entry.Type.Name
 	entry.Settings = entry.Type.Settings()
 	remarks := t.readStrays(&d, entry.Type, d.decodeFields(rest, "", reflect.ValueOf(entry.Settings).Elem()))
-	if common.AuthSecretName != "" {
-		var err error
-		if common.Secret, err = all.find(common.AuthSecretName, from.resource); err != nil {
-			d.fail(lineOf(fields, "authSecretName", node.Line), "authSecretName", err.Error())
+	lookUp := func(path, name string) map[string]secret.Value {
+		if name == "" {
+			return nil
 		}
+		values, err := all.find(name, from)
+		if err != nil {
+			d.fail(lineOf(fields, path, node.Line), path, err.Error())
+		}
+		return values
+	}
+	common.Secret = lookUp("authSecretName", common.AuthSecretName)
+	if common.TLS != nil {
+		common.TLS.Secret = lookUp("tls.secretName", common.TLS.SecretName)
 	}
 	// The source may keep the pointer, which must not pin the list of all entries.
 	own := *common

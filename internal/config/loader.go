@@ -92,7 +92,7 @@ func (l *Loader) readAll(documents []Document, config *Config) []*manifest {
 		if known {
 			problem.Message += "; the last good version stays"
 			good[key] = last
-			m, _ = readDocument(Document{Origin: document.Origin, Data: last}, nil)
+			m, _ = readDocument(Document{Origin: document.Origin, Data: last, LocalAccess: document.LocalAccess}, nil)
 			manifests = append(manifests, m)
 		}
 		if !known {
@@ -120,7 +120,7 @@ func readDocument(document Document, last []byte) (*manifest, Problem) {
 	if cutOff(document.Data, last) {
 		return nil, whole.fault("the file ends in the middle of a line, as if cut off")
 	}
-	m, fault := readManifest(document.Origin, roots)
+	m, fault := readManifest(document, roots)
 	if fault != nil {
 		return nil, fault.in(document.Origin)
 	}

@@ -118,6 +118,7 @@ func TestBridgeReadsSecretsOfItsOwnNamespaceOnly(t *testing.T) {
 		{file, "x", file, "y", false},
 		{cluster, "x", cluster, "y", false},
 		{cluster, "x", file, "", false},
+		{cluster, "x", file, "x", false},
 		{file, "", cluster, "x", false},
 	} {
 		config := NewLoader(testTypes).Load([]Document{

@@ -25,9 +25,10 @@ var (
 
 // manifest is the resources of one document.
 type manifest struct {
-	origin  string
-	bridges []*bridge
-	secrets []*secretResource
+	origin   string
+	confined bool
+	bridges  []*bridge
+	secrets  []*secretResource
 	// dns and picker are the sections of its Waypost resources.
 	dns, picker []section
 	entries     int
@@ -43,15 +44,16 @@ type resource struct {
 // bridge is one McpBridge.
 type bridge struct {
 	resource
-	entries []*yaml.Node
+	confined bool
+	entries  []*yaml.Node
 	// extra holds the fields that the annotation gives to an entry.
 	extra map[*yaml.Node]mapping
 }
 
 // readManifest fails if the document as a whole cannot be trusted: when a
 // mistake might hide entries, the last good version is the safer one.
-func readManifest(origin string, roots []*yaml.Node) (*manifest, *fault) {
-	m := &manifest{origin: origin}
+func readManifest(document Document, roots []*yaml.Node) (*manifest, *fault) {
+	m := &manifest{origin: document.Origin, confined: document.confined()}
 	for _, root := range roots {
 		if fault := m.addAll(root, ""); fault != nil {
 			return nil, fault
@@ -119,7 +121,7 @@ func (m *manifest) addBridge(self resource, fields mapping) *fault {
 	if proxies := spec.find("proxies"); !isBlank(proxies.value) {
 		m.warn(proxies.key.Line, "spec.proxies has no effect: Waypost sets up no egress proxy")
 	}
-	b := &bridge{resource: self, entries: itemsOf(spec.get("registries"))}
+	b := &bridge{resource: self, confined: m.confined, entries: itemsOf(spec.get("registries"))}
 	if m.entries += len(b.entries); m.entries > MaxEntries {
 		return faultAt(spec.find("registries").key, "more than the limit of %d entries", MaxEntries)
 	}

@@ -59,10 +59,11 @@ type secrets map[string][]*secretResource
 
 // find returns the Secret of that name in the bridge's own namespace. Between
 // files, a resource with no namespace fits any, as it does for kubectl apply.
-func (all secrets) find(name string, reader resource) (map[string]secret.Value, error) {
+func (all secrets) find(name string, reader *bridge) (map[string]secret.Value, error) {
 	var exact, loose []*secretResource
 	for _, s := range all[name] {
 		switch {
+		case reader.confined && !s.fromCluster():
 		case s.namespace == reader.namespace:
 			exact = append(exact, s)
 		case (s.namespace == "" || reader.namespace == "") && !s.fromCluster() && !reader.fromCluster():

@@ -15,6 +15,8 @@ type member struct {
 	name, doc string
 	index     []int
 	typ       reflect.Type
+	// local is true of a field that names something on Waypost's machine, such as a file.
+	local bool
 }
 
 // shape is the config fields of a struct, in order.
@@ -30,7 +32,7 @@ func shapeOf(structType reflect.Type) shape {
 	for _, field := range reflect.VisibleFields(structType) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if field.IsExported() && name != "" && name != "-" {
-			members = append(members, member{name, field.Tag.Get("doc"), field.Index, field.Type})
+			members = append(members, member{name, field.Tag.Get("doc"), field.Index, field.Type, field.Tag.Get("local") != ""})
 		}
 	}
 	shapes.Store(structType, members)

@@ -37,8 +37,8 @@ const (
 
 // Settings are the fields of a kubernetes entry.
 type Settings struct {
-	Kubeconfig    string   `json:"kubeconfig" doc:"Kubeconfig file; by default KUBECONFIG, ~/.kube/config or the pod's own cluster."`
-	Context       string   `json:"context" doc:"Kubeconfig context; the current one by default."`
+	Kubeconfig    string   `json:"kubeconfig" local:"true" doc:"Kubeconfig file; by default KUBECONFIG, ~/.kube/config or the pod's own cluster."`
+	Context       string   `json:"context" local:"true" doc:"Kubeconfig context; the current one by default."`
 	Namespaces    []string `json:"namespaces" doc:"Namespaces to mirror; all by default."`
 	LabelSelector string   `json:"labelSelector" doc:"Mirror only Services whose labels match, as in kubectl -l."`
 	IPFamily      string   `json:"ipFamily" doc:"IPv4 or IPv6, to leave out the other family's endpoints."`

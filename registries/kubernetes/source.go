@@ -59,6 +59,7 @@ func (s *source) directConfig(server registries.Server) *rest.Config {
 			CAFile: s.tls.CAFile, CertFile: s.tls.CertFile, KeyFile: s.tls.KeyFile,
 			ServerName: s.tls.ServerName, Insecure: s.tls.InsecureSkipVerify,
 		}
+		config.CAData, config.CertData, config.KeyData = s.tls.PEM()
 	}
 	return config
 }

@@ -44,6 +44,7 @@ func testBridges(t *testing.T, k cluster) {
 	k.createNamespace(t, namespace)
 	slice := kubetest.Slice(namespace, "web", "web", 80, "10.1.0.1")
 	k.create(t, kubetest.Service(namespace, "web", nil, "http"), slice, kubetest.Secret(namespace, "login", "token", "expired"))
+	k.create(t, kubetest.Secret(namespace, "trust", "ca.crt", readFile(t, k.CAFile)))
 	proxy := peers.StartProxy(t, k.Addr)
 	// The registry is the same cluster, reached with a token from the Secret.
 	manifest := fmt.Sprintf(`apiVersion: networking.higress.io/v1
@@ -53,12 +54,12 @@ metadata:
   namespace: %[1]s
   annotations:
     waypost.io/registries: |
-      - {name: remote, namespaces: [%[1]s], tls: {caFile: %[2]q}}
+      - {name: remote, namespaces: [%[1]s], tls: {secretName: trust}}
 spec:
   registries:
     - {name: billing, type: static, domain: "10.1.0.2:80"}
-    - {name: remote, type: kubernetes, domain: %[3]q, authSecretName: login}
-`, namespace, k.CAFile, proxy.Addr)
+    - {name: remote, type: kubernetes, domain: %[2]q, authSecretName: login}
+`, namespace, proxy.Addr)
 	k.Apply(t, manifest)
 
 	proxy.Down()
