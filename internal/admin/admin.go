@@ -106,12 +106,12 @@ func handler(options Options) http.Handler {
 		fmt.Fprintln(w, "ok")
 	})
 	mux.Handle("/", options.Guard.around(guarded))
-	return refuseBodies(mux)
+	return closeAfterBody(mux)
 }
 
-// refuseBodies closes the connection of a request with a body, which no path
+// closeAfterBody closes the connection of a request with a body, which no path
 // reads, so that a slow one cannot hold it open.
-func refuseBodies(next http.Handler) http.Handler {
+func closeAfterBody(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength != 0 {
 			w.Header().Set("Connection", "close")

@@ -84,6 +84,7 @@ func TestPaths(t *testing.T) {
 		require.Contains(t, w.Body.String(), want.body, path)
 		require.Empty(t, w.Header().Get("Access-Control-Allow-Origin"))
 	}
+	require.NotContains(t, serve(h, request(t.Context(), "/v1/services/orders.nacos?metadata=false")).Body.String(), "note")
 	post := request(t.Context(), "/v1/services", func(r *http.Request) { r.Method = http.MethodPost })
 	require.Equal(t, http.StatusMethodNotAllowed, serve(h, post).Code)
 	require.Contains(t, serve(h, request(t.Context(), "/")).Header().Get("Content-Security-Policy"), "default-src 'none'")

@@ -106,6 +106,15 @@ func limit(r *http.Request, most int) (int, error) {
 	return n, nil
 }
 
+// metadata reads the parameter of that name.
+func metadata(r *http.Request, byDefault bool) (bool, error) {
+	wanted, err := strconv.ParseBool(cmp.Or(r.URL.Query().Get("metadata"), strconv.FormatBool(byDefault)))
+	if err != nil {
+		return false, &inspect.Error{Fault: inspect.BadQuestion, Message: "metadata must be true or false"}
+	}
+	return wanted, nil
+}
+
 func query(r *http.Request) inspect.Query {
 	values := r.URL.Query()
 	return inspect.Query{Search: values.Get("q"), Entry: values.Get("entry"), Only: values.Get("only"), After: values.Get("after")}
@@ -134,7 +143,17 @@ func (a *api) service(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.in.Explain(r.PathValue("name"), n), nil
+	withMetadata, err := metadata(r, true)
+	if err != nil {
+		return nil, err
+	}
+	e := a.in.Explain(r.PathValue("name"), n)
+	if !withMetadata {
+		for i := range e.Instances {
+			e.Instances[i].Metadata = nil
+		}
+	}
+	return e, nil
 }
 
 func (a *api) instances(r *http.Request) (any, error) {
@@ -151,9 +170,9 @@ func (a *api) route(r *http.Request) (any, error) {
 
 func (a *api) diff(r *http.Request) (any, error) {
 	values := r.URL.Query()
-	withMetadata, err := strconv.ParseBool(cmp.Or(values.Get("metadata"), "false"))
+	withMetadata, err := metadata(r, false)
 	if err != nil {
-		return nil, &inspect.Error{Fault: inspect.BadQuestion, Message: "metadata must be true or false"}
+		return nil, err
 	}
 	return a.in.Diff(values.Get("a"), values.Get("b"), withMetadata)
 }

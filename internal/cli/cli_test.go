@@ -60,6 +60,17 @@ Answers as:
 	}
 }
 
+func TestExplainGivesMetadataOnlyWhereItShows(t *testing.T) {
+	f := inspecttest.New()
+	f.Entry("nacos/a").Put(service("orders", up("10.0.0.1:80", "version=v2")))
+	c, out, _ := connect(t, f)
+	require.NoError(t, c.Explain(t.Context(), Question{Subject: "orders.nacos", Metadata: true}))
+	require.Contains(t, out.String(), "version=v2")
+	c.JSON = true
+	require.NoError(t, c.Explain(t.Context(), Question{Subject: "orders.nacos"}))
+	require.Contains(t, out.String(), `"version": "v2"`)
+}
+
 func TestRegistryTextCannotDriveTheTerminal(t *testing.T) {
 	const text = "x\x1b[2J\u009b\u202e\r"
 	f := inspecttest.New()

@@ -31,7 +31,9 @@ func (c *Client) Explain(ctx context.Context, q Question) error {
 		return c.explainRoute(ctx, q)
 	}
 	var e inspect.Explanation
-	if err := c.get(ctx, "/v1/services/"+strings.ReplaceAll(url.PathEscape(q.Subject), ".", "%2E"), nil, &e); err != nil {
+	// Dots are escaped so that a name such as ".." is no step in the path.
+	path := "/v1/services/" + strings.ReplaceAll(url.PathEscape(q.Subject), ".", "%2E")
+	if err := c.get(ctx, path, url.Values{"metadata": {strconv.FormatBool(q.Metadata || c.JSON)}}, &e); err != nil {
 		return err
 	}
 	return c.show(e, e.Served > 0, func(p printer) { p.explanation(&e, q.Metadata) })

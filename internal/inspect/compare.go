@@ -6,7 +6,6 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"strings"
 
 	"waypost/resolver"
 )
@@ -37,13 +36,6 @@ func appendRecord(list []facts, record *resolver.Record) []facts {
 		list = appendFacts(list, &record.Instances[i], record.Instances[i].Status.String())
 	}
 	return list
-}
-
-func compareSockets(a, b socket) int {
-	if order := a.addr.Compare(b.addr); order != 0 {
-		return order
-	}
-	return cmp.Or(strings.Compare(a.host, b.host), cmp.Compare(a.port, b.port), cmp.Compare(a.transport, b.transport))
 }
 
 // distinct sorts by socket and keeps one of each: a usable one if there is any.

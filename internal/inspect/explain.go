@@ -3,15 +3,11 @@ package inspect
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 
 	"waypost/resolver"
 )
-
-// maxServicesAtAddress keeps the answer for a host that offers thousands of interfaces readable.
-const maxServicesAtAddress = 200
 
 // Explanation says why a name answers as it does.
 type Explanation struct {
@@ -175,38 +171,4 @@ func Count(n int, one, many string) string {
 		return "1 " + one
 	}
 	return fmt.Sprintf("%d %s", n, many)
-}
-
-// AddressReport is the part that one address plays in each service that lists it.
-type AddressReport struct {
-	Address string `json:"address"`
-	// Total counts the services, of which Services may hold only the first.
-	Total int `json:"total"`
-	// Services list only the instances at the address.
-	Services []Explanation `json:"services"`
-}
-
-// ExplainAddress describes the instances at an IP address, with or without a port.
-func (in *Inspector) ExplainAddress(text string) (AddressReport, error) {
-	address, ok := ParseAddress(text)
-	if !ok {
-		return AddressReport{}, faultf(BadQuestion, "%q is not an IP address or ip:port", text)
-	}
-	report := AddressReport{Address: text, Services: []Explanation{}}
-	for _, name := range in.namesAt(address) {
-		if report.Total++; report.Total <= maxServicesAtAddress {
-			report.Services = append(report.Services, in.explain(name, func(i *Instance) bool { return isAt(i.raw, address) }))
-		}
-	}
-	return report, nil
-}
-
-func (in *Inspector) namesAt(address netip.AddrPort) (names []string) {
-	lists := anyInstance(func(i *resolver.Instance) bool { return isAt(i, address) })
-	for group := range in.sorted(true).groups() {
-		if slices.ContainsFunc(group, lists) {
-			names = append(names, group[0].name)
-		}
-	}
-	return names
 }

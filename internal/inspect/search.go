@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -26,7 +25,7 @@ func parseSearch(search string) ([]test, error) {
 	tests := make([]test, len(terms))
 	for i, term := range terms {
 		if address, ok := ParseAddress(term); ok {
-			tests[i] = anyInstance(func(i *resolver.Instance) bool { return isAt(i, address) })
+			tests[i] = hasAddress(address)
 		} else if key, value, ok := strings.Cut(term, "="); ok {
 			key, value = resolver.SafeLabel(key), resolver.SafeLabel(value)
 			tests[i] = anyInstance(func(i *resolver.Instance) bool { return i.Meta.Matches(key, value) })
@@ -78,20 +77,6 @@ func anyInstance(matches func(*resolver.Instance) bool) test {
 		}
 		return false
 	}
-}
-
-// ParseAddress reads an IP address with or without a port; none gives port 0.
-func ParseAddress(text string) (netip.AddrPort, bool) {
-	if addr, err := netip.ParseAddr(text); err == nil {
-		return netip.AddrPortFrom(addr.Unmap(), 0), true
-	}
-	address, err := netip.ParseAddrPort(text)
-	return netip.AddrPortFrom(address.Addr().Unmap(), address.Port()), err == nil
-}
-
-func isAt(i *resolver.Instance, address netip.AddrPort) bool {
-	return i.Addr == address.Addr() && (address.Port() == 0 ||
-		slices.ContainsFunc(i.Ports, func(p resolver.Port) bool { return p.Uint16() == address.Port() }))
 }
 
 // isEntry reports whether a word is an entry's ID, its name or its type.
