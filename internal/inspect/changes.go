@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"cmp"
+	"net/netip"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -102,12 +103,17 @@ func describeChange(before, after *resolver.Record) *Change {
 		head: &resolver.Record{Service: record.Service, Source: record.Source},
 	}
 	change.head.Instances = nil
-	if before == nil {
-		change.Kind = Added
-	} else if after == nil {
-		change.Kind = Removed
+	var old, current []facts
+	switch {
+	case before == nil:
+		change.Kind, current = Added, appendRecord(nil, after)
+	case after == nil:
+		change.Kind, old = Removed, appendRecord(nil, before)
+	default:
+		touched := touchedAddresses(before.Instances, after.Instances)
+		old, current = factsAt(touched, before), factsAt(touched, after)
 	}
-	for was, now := range pairs(appendRecord(nil, before), appendRecord(nil, after)) {
+	for was, now := range pairs(old, current) {
 		switch {
 		case was != nil && now != nil && *was == *now:
 		case len(change.Instances) == maxChangedInstances:
@@ -117,6 +123,32 @@ func describeChange(before, after *resolver.Record) *Change {
 		}
 	}
 	return change
+}
+
+// touchedAddresses finds where two versions of a record differ, so that a small
+// change to a large service is described cheaply. It walks them in their own order.
+func touchedAddresses(a, b []resolver.Instance) map[netip.Addr]bool {
+	touched := map[netip.Addr]bool{}
+	for len(a)+len(b) > 0 {
+		switch {
+		case len(a) > 0 && len(b) > 0 && a[0].Equal(&b[0]):
+			a, b = a[1:], b[1:]
+		case len(b) == 0 || len(a) > 0 && cmp.Or(cmp.Compare(a[0].Status, b[0].Status), a[0].Endpoint().Compare(b[0].Endpoint())) <= 0:
+			touched[a[0].Addr], a = true, a[1:]
+		default:
+			touched[b[0].Addr], b = true, b[1:]
+		}
+	}
+	return touched
+}
+
+func factsAt(addresses map[netip.Addr]bool, record *resolver.Record) (list []facts) {
+	for i := range record.Instances {
+		if instance := &record.Instances[i]; addresses[instance.Addr] {
+			list = appendFacts(list, instance, instance.Status.String())
+		}
+	}
+	return list
 }
 
 func describeInstanceChange(was, now *facts) InstanceChange {

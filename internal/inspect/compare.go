@@ -26,11 +26,7 @@ func appendFacts(list []facts, instance *resolver.Instance, status string) []fac
 	return list
 }
 
-// appendRecord adds the sockets of a record, which may be nil.
 func appendRecord(list []facts, record *resolver.Record) []facts {
-	if record == nil {
-		return list
-	}
 	list = slices.Grow(list, len(record.Instances))
 	for i := range record.Instances {
 		list = appendFacts(list, &record.Instances[i], record.Instances[i].Status.String())

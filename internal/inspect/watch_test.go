@@ -91,3 +91,15 @@ func TestChangesAreBounded(t *testing.T) {
 	source.Put(service("orders", instances...))
 	require.Equal(t, 5, f.Recent("", 10)[0].More)
 }
+
+func TestChangeListsOnlyWhatDiffers(t *testing.T) {
+	f := inspecttest.New()
+	a := f.Entry("nacos/a")
+	a.Put(service("orders", up("10.0.0.1:80"), instance("10.0.0.1:80", resolver.Down), up("10.0.0.2:80"), up("10.0.0.3:80"), up("10.0.0.4:80")))
+	a.Put(service("orders", up("10.0.0.1:80"), instance("10.0.0.2:80", resolver.Down), up("10.0.0.3:80"), up("10.0.0.3:81")))
+	require.Equal(t, []inspect.InstanceChange{
+		{Kind: inspect.Changed, Address: "10.0.0.2:80", Detail: "status up -> down"},
+		{Kind: inspect.Added, Address: "10.0.0.3:81"},
+		{Kind: inspect.Removed, Address: "10.0.0.4:80"},
+	}, f.Recent("", 1)[0].Instances, "10.0.0.1 lost only its second registration")
+}

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -38,11 +37,6 @@ type Command struct {
 
 // An Option adjusts the command of a peer.
 type Option func(*Command)
-
-// OnCPU pins a peer to one core.
-func OnCPU(core int) Option {
-	return func(c *Command) { c.CPUs = strconv.Itoa(core) }
-}
 
 // WithEnv adds "KEY=value" pairs to a peer's environment.
 func WithEnv(pairs ...string) Option {
