@@ -5,7 +5,6 @@ package printable
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -15,9 +14,12 @@ import (
 // Text turns line breaks and tabs into spaces, and the other characters that
 // do not print into U+FFFD.
 func Text(text string) string {
+	if isPlain(text) {
+		return text
+	}
 	return strings.Map(func(r rune) rune {
 		switch {
-		case r >= ' ' && r <= '~', unicode.IsGraphic(r):
+		case unicode.IsGraphic(r):
 			return r
 		case unicode.IsSpace(r):
 			return ' '
@@ -25,6 +27,16 @@ func Text(text string) string {
 			return unicode.ReplacementChar
 		}
 	}, text)
+}
+
+// isPlain is the quick test for the usual text, of which a table has many cells.
+func isPlain(text string) bool {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 // JSON returns a writer that spells as \uXXXX the characters that JSON allows
@@ -37,7 +49,11 @@ type escaper struct{ out io.Writer }
 func isHidden(r rune) bool { return r >= unicode.MaxASCII && !unicode.IsGraphic(r) }
 
 func (e escaper) Write(text []byte) (int, error) {
-	if !slices.ContainsFunc(text, func(b byte) bool { return b >= unicode.MaxASCII }) {
+	var highest byte
+	for _, b := range text {
+		highest = max(highest, b)
+	}
+	if highest < unicode.MaxASCII {
 		return e.out.Write(text)
 	}
 	escaped := make([]byte, 0, len(text))
