@@ -19,7 +19,7 @@ contents:
   - {src: completions/waypost.zsh, dst: /usr/share/zsh/vendor-completions/_waypost}
   - {src: completions/waypost.fish, dst: /usr/share/fish/vendor_completions.d/waypost.fish}
   - {src: docs, dst: /usr/share/doc/waypost/docs, type: tree}
-  - {src: deploy/monitoring, dst: /usr/share/doc/waypost/deploy/monitoring, type: tree}
+  - {src: deploy, dst: /usr/share/doc/waypost/deploy, type: tree}
 scripts:
   postinstall: deploy/package/postinst
   preremove: deploy/package/prerm

@@ -1,7 +1,7 @@
 //go:build interop
 
 // Package operate tests what an operator uses: the commands, the status page,
-// monitoring, the installers, the demo and the examples in the docs.
+// monitoring, the installers and the demo.
 package operate
 
 import (
