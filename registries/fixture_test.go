@@ -155,10 +155,12 @@ func (s *memoryStore) Confirm(id string, header Header) {
 	s.headers[id] = header
 }
 
-func (s *memoryStore) Save(id string, service *resolver.Service) {
+func (s *memoryStore) Save(id string, services ...*resolver.Service) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.services[[2]string{id, service.Key}] = *service
+	for _, service := range services {
+		s.services[[2]string{id, service.Key}] = *service
+	}
 }
 
 func (s *memoryStore) Forget(id string) {

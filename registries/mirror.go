@@ -173,9 +173,11 @@ func (m *mirror) confirmIfPolling() {
 // confirm tells the store that the view is whole and live, saving it if need be.
 func (m *mirror) confirm() {
 	if !m.saved {
+		services := make([]*resolver.Service, 0, m.source.Len())
 		for record := range m.source.All() {
-			m.owner.store.Save(m.entry.ID, &record.Service)
+			services = append(services, &record.Service)
 		}
+		m.owner.store.Save(m.entry.ID, services...)
 		m.saved = true
 	}
 	m.owner.store.Confirm(m.entry.ID, Header{Target: m.target, File: m.entry.File, Origin: m.source.Origin, LastSuccess: time.Now()})

@@ -17,8 +17,8 @@ type Store interface {
 	// It is called at each sync, at each failure, and about once a minute between.
 	// A view that was never confirmed is not restored.
 	Confirm(id string, header Header)
-	// Save records one changed service, which is immutable. With no instances it is deleted.
-	Save(id string, service *resolver.Service)
+	// Save records changed services, which are immutable. One with no instances is deleted.
+	Save(id string, services ...*resolver.Service)
 	// Forget deletes all that is saved for an entry.
 	Forget(id string)
 	// Retain deletes the state of every entry for which keep is false.
@@ -44,9 +44,9 @@ type Saved struct {
 // noStore is the Store of a server that saves nothing.
 type noStore struct{}
 
-func (noStore) Headers() map[string]Header     { return nil }
-func (noStore) Restore(string) (Saved, bool)   { return Saved{}, false }
-func (noStore) Confirm(string, Header)         {}
-func (noStore) Save(string, *resolver.Service) {}
-func (noStore) Forget(string)                  {}
-func (noStore) Retain(func(string) bool)       {}
+func (noStore) Headers() map[string]Header        { return nil }
+func (noStore) Restore(string) (Saved, bool)      { return Saved{}, false }
+func (noStore) Confirm(string, Header)            {}
+func (noStore) Save(string, ...*resolver.Service) {}
+func (noStore) Forget(string)                     {}
+func (noStore) Retain(func(string) bool)          {}

@@ -19,11 +19,13 @@ type change struct {
 // batch holds changes by entry ID.
 type batch map[string]*change
 
-func (c *change) save(service *resolver.Service) {
+func (c *change) save(services ...*resolver.Service) {
 	if c.services == nil {
-		c.services = map[string]*resolver.Service{}
+		c.services = make(map[string]*resolver.Service, len(services))
 	}
-	c.services[service.Key] = service
+	for _, service := range services {
+		c.services[service.Key] = service
+	}
 }
 
 // follow puts later changes on top of a batch that could not be written.

@@ -118,11 +118,11 @@ func (s *Store) whole(id string) bool {
 }
 
 // Save implements registries.Store.
-func (s *Store) Save(id string, service *resolver.Service) {
+func (s *Store) Save(id string, services ...*resolver.Service) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.whole(id) {
-		s.change(id).save(service)
+		s.change(id).save(services...)
 	}
 }
 

@@ -55,9 +55,7 @@ func open(t *testing.T, dir string) *Store {
 
 // saveView stores a confirmed view of entry "e".
 func saveView(s *Store, services ...*resolver.Service) {
-	for _, service := range services {
-		s.Save("e", service)
-	}
+	s.Save("e", services...)
 	s.Confirm("e", header("there"))
 }
 
