@@ -17,7 +17,7 @@ type mmsghdr struct {
 	size uint32
 }
 
-// slot holds one query and its reply.
+// slot holds one query, and where its reply goes.
 type slot struct {
 	in, out unix.Iovec
 	client  unix.RawSockaddrInet6 // or the shorter IPv4 form
@@ -25,26 +25,28 @@ type slot struct {
 		unix.Cmsghdr
 		info [24]byte // in_pktinfo or in6_pktinfo, padded
 	}
-	query, reply [maxUDPSize]byte
+	query [maxUDPSize]byte
 }
 
-// batch moves many datagrams with each system call.
+// batch moves many datagrams with each system call. The calls are raw: told of
+// one, the scheduler would take it for blocked and move work between threads.
 type batch struct {
+	fd, controlSize  int
 	queries, replies [batchSize]mmsghdr
+	exchanges        [batchSize]exchange
 	slots            [batchSize]slot
-	pending          int // replies not yet sent
-	controlSize      int
-	busy             bool // the last batch was full
+	// out holds the replies end to end, so that they touch few pages.
+	out [batchSize * maxUDPSize]byte
 }
 
-func newBatch(wildcard bool) *batch {
-	b := new(batch)
+func newBatch(fd int, wildcard bool) *batch {
+	b := &batch{fd: fd}
 	if wildcard {
 		b.controlSize = int(unsafe.Sizeof(b.slots[0].control))
 	}
 	for i := range b.slots {
 		s, header := &b.slots[i], &b.queries[i]
-		s.in.Base, s.out.Base = &s.query[0], &s.reply[0]
+		s.in.Base = &s.query[0]
 		s.in.SetLen(len(s.query))
 		header.Name, header.Iov, header.Iovlen = (*byte)(unsafe.Pointer(&s.client)), &s.in, 1
 		if wildcard {
@@ -61,21 +63,47 @@ func (b *batch) rearm(i int) {
 	b.queries[i].SetControllen(b.controlSize)
 }
 
-// receive waits for a query, and takes those behind it too. After a full batch
-// more are likely there, so it first tries without telling the scheduler, which
-// would take a long call for a blocked one and move work to another thread.
-func (b *batch) receive(fd int) (int, unix.Errno) {
-	n, errno := uintptr(0), unix.EAGAIN
-	if b.busy {
-		n, _, errno = unix.RawSyscall6(unix.SYS_RECVMMSG,
-			uintptr(fd), uintptr(unsafe.Pointer(&b.queries)), batchSize, unix.MSG_DONTWAIT, 0, 0)
+// receive takes the queries that are there. If none is, it may block for longestBlock.
+func (b *batch) receive(block bool) (int, error) {
+	flags := uintptr(unix.MSG_DONTWAIT)
+	if block {
+		flags = unix.MSG_WAITFORONE
 	}
-	if errno == unix.EAGAIN {
-		n, _, errno = unix.Syscall6(unix.SYS_RECVMMSG,
-			uintptr(fd), uintptr(unsafe.Pointer(&b.queries)), batchSize, unix.MSG_WAITFORONE, 0, 0)
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVMMSG, uintptr(b.fd), uintptr(unsafe.Pointer(&b.queries)), batchSize, flags, 0, 0)
+	switch errno {
+	case 0:
+		return int(n), nil
+	case unix.EAGAIN, unix.EINTR, unix.ENOMEM:
+		return 0, nil
+	default:
+		return 0, errno
 	}
-	b.busy = n == batchSize
-	return int(n), errno
+}
+
+// answer replies to the queries received.
+func (b *batch) answer(r *responder, received int) {
+	exchanges := b.exchanges[:received]
+	for i := range exchanges {
+		message, client := b.query(i)
+		r.read(&exchanges[i], message, client)
+	}
+	for i := range exchanges {
+		exchanges[i].fetch()
+	}
+	for i := range exchanges {
+		exchanges[i].warm()
+	}
+	free, replies := b.out[:0], b.replies[:0]
+	for i := range exchanges {
+		if reply := r.write(free, &exchanges[i]); len(reply) > 0 {
+			replies, free = append(replies, b.address(i, reply)), reply[len(reply):]
+		}
+		b.rearm(i)
+	}
+	r.report()
+	if lost := b.send(replies); lost > 0 {
+		r.server.counters[countDropped].Add(lost)
+	}
 }
 
 func (b *batch) query(i int) (message []byte, client netip.Addr) {
@@ -87,36 +115,31 @@ func (b *batch) query(i int) (message []byte, client netip.Addr) {
 	return message, netip.AddrFrom16(s.client.Addr)
 }
 
-// reply queues the bytes at the start of a slot's reply buffer, if there are any.
-func (b *batch) reply(i int, message []byte) {
-	if s := &b.slots[i]; len(message) > 0 {
-		s.out.SetLen(len(message))
-		b.replies[b.pending] = b.queries[i]
-		b.replies[b.pending].Iov = &s.out
-		b.pending++
-		// Sent back, the destination becomes the source. The routing table picks the interface.
-		switch s.control.Level {
-		case unix.IPPROTO_IP:
-			(*unix.Inet4Pktinfo)(unsafe.Pointer(&s.control.info)).Ifindex = 0
-		case unix.IPPROTO_IPV6:
-			(*unix.Inet6Pktinfo)(unsafe.Pointer(&s.control.info)).Ifindex = 0
-		}
+// address returns the header that takes a reply to a query's client.
+func (b *batch) address(i int, reply []byte) mmsghdr {
+	s, header := &b.slots[i], b.queries[i]
+	s.out.Base, header.Iov = &reply[0], &s.out
+	s.out.SetLen(len(reply))
+	// Sent back, the destination becomes the source. The routing table picks the interface.
+	switch s.control.Level {
+	case unix.IPPROTO_IP:
+		(*unix.Inet4Pktinfo)(unsafe.Pointer(&s.control.info)).Ifindex = 0
+	case unix.IPPROTO_IPV6:
+		(*unix.Inet6Pktinfo)(unsafe.Pointer(&s.control.info)).Ifindex = 0
 	}
-	b.rearm(i)
+	return header
 }
 
-// send never waits, so it can skip the scheduler, and one client that cannot
-// be reached holds no other up. It returns the number of replies lost.
-func (b *batch) send(fd int) (failed int) {
-	for sent := 0; sent < b.pending; {
+// send never waits, so one client that cannot be reached holds no other up.
+func (b *batch) send(replies []mmsghdr) (lost uint64) {
+	for len(replies) > 0 {
 		n, _, errno := unix.RawSyscall6(unix.SYS_SENDMMSG,
-			uintptr(fd), uintptr(unsafe.Pointer(&b.replies[sent])), uintptr(b.pending-sent), unix.MSG_DONTWAIT, 0, 0)
+			uintptr(b.fd), uintptr(unsafe.Pointer(&replies[0])), uintptr(len(replies)), unix.MSG_DONTWAIT, 0, 0)
 		if errno != 0 {
 			n = 1
-			failed++
+			lost++
 		}
-		sent += int(n)
+		replies = replies[n:]
 	}
-	b.pending = 0
-	return failed
+	return lost
 }

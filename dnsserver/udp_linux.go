@@ -9,13 +9,12 @@ import (
 	"os"
 	"runtime"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// udpSocket is a blocking socket outside Go's poller. Being in the poller
-// costs a callback for each packet in or out, and three more system calls for
-// each sleep.
+// udpSocket is a blocking socket outside Go's poller.
 type udpSocket struct {
 	fd       int
 	wildcard bool
@@ -58,6 +57,7 @@ func openUDP(local netip.AddrPort, join bool) (*udpSocket, error) {
 	socket := &udpSocket{wildcard: local.Addr().IsUnspecified()}
 	return socket, control(raw, func(fd int) error {
 		err := errors.Join(sharePort(fd), unix.SetNonblock(fd, false),
+			unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_RCVTIMEO, new(unix.NsecToTimeval(int64(longestBlock)))),
 			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, socketBufferBytes),
 			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, socketBufferBytes))
 		if err == nil && socket.wildcard {
@@ -89,45 +89,26 @@ func askForDestination(fd int, local netip.Addr) error {
 }
 
 func (s *udpSocket) serve(ctx context.Context, r *responder) error {
-	ctx, cancel := context.WithCancel(ctx)
-	woken := make(chan struct{})
-	context.AfterFunc(ctx, func() {
-		_ = unix.Shutdown(s.fd, unix.SHUT_RD) // reports "not connected", but wakes the reader
-		close(woken)
-	})
-	defer func() {
-		cancel()
-		<-woken
-		_ = unix.Close(s.fd)
-	}()
+	defer func() { _ = unix.Close(s.fd) }()
+	parking, err := newParking(s.fd)
+	if err != nil {
+		return fmt.Errorf("wait for DNS queries: %w", err)
+	}
+	context.AfterFunc(ctx, func() { _ = parking.Close() })
 
-	b, exchanges := newBatch(s.wildcard), new([batchSize]exchange)
-	for {
-		received, errno := b.receive(s.fd)
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case errno == unix.EINTR || errno == unix.EAGAIN || errno == unix.ENOMEM:
-			continue
-		case errno != 0:
-			return fmt.Errorf("read DNS queries: %w", errno)
-		}
-		for i := range received {
-			message, client := b.query(i)
-			r.read(&exchanges[i], message, client)
-		}
-		for i := range received {
-			exchanges[i].fetch()
-		}
-		for i := range received {
-			exchanges[i].warm()
-		}
-		for i := range received {
-			b.reply(i, r.write(b.slots[i].reply[:0], &exchanges[i]))
-		}
-		r.report()
-		if failed := b.send(s.fd); failed > 0 {
-			r.server.counters[countDropped].Add(uint64(failed))
+	b, start, pace := newBatch(s.fd, s.wildcard), time.Now(), pace{gap: busyGap}
+	for err == nil {
+		err = parking.park()
+		pace.turnBegan = time.Since(start)
+		for over := false; !over && err == nil; {
+			var received int
+			received, err = b.receive(pace.busy())
+			b.answer(r, received)
+			over = pace.turnIsOver(time.Since(start), received)
 		}
 	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return fmt.Errorf("read DNS queries: %w", err)
 }

@@ -1,0 +1,88 @@
+package dnsserver
+
+import (
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A UDP socket has two ways to wait for a query. Blocking in the kernel costs
+// least, but keeps one of Go's processors from all other work: if it is the only
+// one, picks wait. Parking in Go's poller lets that work run, for five more
+// system calls. So a socket blocks only while queries come close together, and
+// even then parks between short turns.
+const (
+	// busyGap is the mean time between batches under which blocking is worth it.
+	busyGap = 200 * time.Microsecond
+	// shortTurn is how long other work may wait for a socket that keeps up.
+	shortTurn = 2 * time.Millisecond
+	// longTurn, for a socket with a backlog, is what Go gives any goroutine.
+	longTurn = 10 * time.Millisecond
+	// longestBlock ends the wait when a burst does. The kernel rounds it up to a tick.
+	longestBlock = time.Millisecond
+)
+
+// pace chooses how to wait. Its times count from any one moment.
+type pace struct {
+	turnBegan, lastBatch time.Duration
+	gap                  time.Duration // a moving mean
+}
+
+func (p *pace) busy() bool { return p.gap < busyGap }
+
+// turnIsOver notes a batch, and reports whether to park before the next.
+func (p *pace) turnIsOver(now time.Duration, received int) bool {
+	// The cap lets one long pause be forgotten within 20 batches.
+	p.gap += (min(now-p.lastBatch, 10*busyGap) - p.gap) / 8
+	p.lastBatch = now
+	if received == batchSize {
+		return now-p.turnBegan > longTurn
+	}
+	return received == 0 || !p.busy() || now-p.turnBegan > shortTurn
+}
+
+// parking is an epoll instance in Go's poller, which holds the socket only
+// while a goroutine is parked. Left there, a socket costs a callback for each
+// packet in or out.
+type parking struct {
+	*os.File
+	raw syscall.RawConn
+	// step and what it changes are kept here, so that parking allocates nothing.
+	step   func(epoll uintptr) (done bool)
+	parked bool
+	failed error
+}
+
+func newParking(socket int) (*parking, error) {
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.SetNonblock(epoll, true); err != nil { // or the poller would not take it
+		_ = unix.Close(epoll)
+		return nil, err
+	}
+	p := &parking{File: os.NewFile(uintptr(epoll), "epoll")}
+	p.step = func(epoll uintptr) bool {
+		operation := unix.EPOLL_CTL_DEL
+		if p.parked = !p.parked; p.parked {
+			operation = unix.EPOLL_CTL_ADD
+		}
+		p.failed = unix.EpollCtl(int(epoll), operation, socket, &unix.EpollEvent{Events: unix.EPOLLIN})
+		return !p.parked || p.failed != nil
+	}
+	p.raw, err = p.SyscallConn()
+	return p, err
+}
+
+// park returns when the socket has a query, or with an error once p is closed.
+// It goes through the poller even if a query is there, which wakes every other
+// goroutine whose socket is ready.
+func (p *parking) park() error {
+	if err := p.raw.Read(p.step); err != nil {
+		return err
+	}
+	return p.failed
+}
