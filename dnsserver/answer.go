@@ -1,9 +1,6 @@
 package dnsserver
 
 import (
-	"cmp"
-	"net/netip"
-
 	"github.com/miekg/dns"
 
 	"waypost/resolver"
@@ -13,11 +10,11 @@ import (
 var (
 	formatError    = template{rcode: dns.RcodeFormatError}
 	badVersion     = template{rcode: dns.RcodeBadVers}
-	notImplemented = template{rcode: dns.RcodeNotImplemented, reason: dns.ExtendedErrorCodeNotSupported}
-	notReady       = template{rcode: dns.RcodeServerFailure, reason: dns.ExtendedErrorCodeNotReady}
-	notOurs        = template{rcode: dns.RcodeRefused, reason: dns.ExtendedErrorCodeNotAuthoritative}
-	notOffered     = template{rcode: dns.RcodeRefused, reason: dns.ExtendedErrorCodeNotSupported}
-	prohibited     = template{rcode: dns.RcodeRefused, reason: dns.ExtendedErrorCodeProhibited}
+	notImplemented = template{rcode: dns.RcodeNotImplemented, reason: uint8(dns.ExtendedErrorCodeNotSupported)}
+	notReady       = template{rcode: dns.RcodeServerFailure, reason: uint8(dns.ExtendedErrorCodeNotReady)}
+	notOurs        = template{rcode: dns.RcodeRefused, reason: uint8(dns.ExtendedErrorCodeNotAuthoritative)}
+	notOffered     = template{rcode: dns.RcodeRefused, reason: uint8(dns.ExtendedErrorCodeNotSupported)}
+	prohibited     = template{rcode: dns.RcodeRefused, reason: uint8(dns.ExtendedErrorCodeProhibited)}
 )
 
 // screen returns the reply to a query that is not worth a look-up, or nil.
@@ -50,10 +47,10 @@ func servedType(qtype uint16) uint8 {
 	}
 }
 
-// answer decides the reply for a name and type, as far as it fits in room bytes.
-func (c *cache) answer(name string, qtype uint16, room int) template {
+// answer decides the reply for a name and type. Its records may lie in the
+// scratch space, which has room for scratchSize bytes.
+func (c *cache) answer(scratch []byte, name string, qtype uint16) (t template) {
 	at := locate(c.catalog, c.settings, name)
-	var t template
 	switch at.Outcome {
 	case resolver.Foreign:
 		return notOurs
@@ -64,127 +61,68 @@ func (c *cache) answer(name string, qtype uint16, room int) template {
 	case resolver.Missing:
 		t = c.denial(name, at.apex, dns.RcodeNameError)
 	case resolver.Found, resolver.Branch, resolver.Address:
-		p := newPacker(name, at.apex, room)
-		c.addAnswers(p, &at, qtype, name == at.apex)
-		if t = p.finish(); t.answers == 0 {
+		if t = c.records(scratch[:0], &at, name, qtype); t.answers == 0 {
 			t = c.denial(name, at.apex, dns.RcodeSuccess)
 		}
 	}
 	if at.View != nil && at.View.Stale {
-		t.reason = dns.ExtendedErrorCodeStaleAnswer
+		t.reason = uint8(dns.ExtendedErrorCodeStaleAnswer)
 	}
-	// Only these are cached: there is no end to the names that are denied.
-	if at.Outcome == resolver.Found && at.View != nil {
-		if t.view, t.qtype = at.View, uint8(qtype); t.answers == 0 {
-			t.hold(name, t.records)
-		}
+	// Only these are cached: there is no end to addresses, or to the names that are denied.
+	if at.Outcome == resolver.Found {
+		t.view = at.View
 	}
 	return t
 }
 
-func (s *settings) addAnswers(p *packer, at *place, qtype uint16, isApex bool) {
-	switch {
-	case qtype == dns.TypeANY && (isApex || at.Outcome != resolver.Branch):
-		p.answer(&dns.HINFO{Hdr: header(theQuestion, dns.TypeHINFO, s.ttl), Cpu: "RFC8482"})
-	case qtype == dns.TypeSOA && isApex:
-		p.answer(s.soa(at.apex, s.ttl))
-	case qtype == dns.TypeNS && isApex:
-		p.answer(s.ns(at.apex, s.ttl))
-	case qtype == dns.TypePTR && at.owner != "":
-		p.answer(&dns.PTR{Hdr: header(theQuestion, qtype, s.ttl), Ptr: s.qualify(at.owner)})
+// records returns what a name that exists has of a type.
+func (s *settings) records(scratch []byte, at *place, name string, qtype uint16) template {
+	var only dns.RR
+	switch isApex := name == at.apex; {
 	case at.Outcome == resolver.Address && qtype == addressType(at.Addr):
-		p.answer(p.address(theQuestion, at.Addr, s.ttl))
-	case qtype == dns.TypeA || qtype == dns.TypeAAAA:
-		all := members(at.Instances, qtype)
-		for _, m := range all {
-			if !p.answer(p.address(theQuestion, m.addr(), s.ttl)) {
-				break
-			}
-		}
-		p.weights = runningWeights(all[:p.answers])
-	case qtype == dns.TypeSRV:
-		s.addServices(p, at)
+		return template{form: addressForm, answers: 1, records: appendAddress(scratch, at.Addr)}
+	case qtype == dns.TypeA || qtype == dns.TypeAAAA || qtype == dns.TypeSRV:
+		return s.instanceRecords(scratch, at, qtype)
+	case qtype == dns.TypeANY && (isApex || at.Outcome != resolver.Branch):
+		only = &dns.HINFO{Hdr: header(theQuestion, dns.TypeHINFO, s.ttl), Cpu: "RFC8482"}
+	case qtype == dns.TypeSOA && isApex:
+		only = s.soa(at.apex, s.ttl)
+	case qtype == dns.TypeNS && isApex:
+		only = s.ns(at.apex, s.ttl)
+	case qtype == dns.TypePTR && at.owner != "":
+		only = s.ptr(at.owner)
+	default:
+		return template{}
 	}
+	packed, count := packRecords(scratch, name, at.apex, only)
+	return template{records: packed, answers: uint16(count)}
 }
 
-func (s *settings) addServices(p *packer, at *place) {
-	all := members(at.Instances, dns.TypeSRV)
+func (s *settings) instanceRecords(records []byte, at *place, qtype uint16) template {
+	var few [16]member // spares most services an allocation
+	all := members(few[:], at.Instances, qtype)
 	if len(all) == 0 {
-		return
+		return template{}
 	}
-	suffix := ".addr." + at.Zone + "."
+	kept := all[:min(len(all), mostAnswers)]
+	t := template{answers: uint16(len(kept)), weights: runningWeights(kept)}
+	if qtype != dns.TypeSRV {
+		for _, m := range kept {
+			records = appendAddress(records, m.addr())
+		}
+		t.form, t.records = addressForm, records
+		return t
+	}
+
+	domain := ""
 	if at.underDomain {
-		suffix += s.domain
+		domain = s.domain
 	}
-	weigh := srvWeigher(all)
-	var targets []string
-	record := &dns.SRV{Hdr: header(theQuestion, dns.TypeSRV, s.ttl), Priority: 1}
-	for _, m := range all {
-		record.Weight, record.Port, record.Target = weigh(m.weight), m.port, resolver.AddressLabel(m.addr())+suffix
-		if !p.answer(record) {
-			break
-		}
-		targets = append(targets, record.Target)
+	records = appendTargetSuffix(records, "addr", at.Zone, domain)
+	scale := newSRVScale(all)
+	for _, m := range kept {
+		records = appendService(records, scale.of(m.weight), m.endpoint(), m.repeats)
 	}
-	p.weights = runningWeights(all[:p.answers])
-	if p.cut {
-		return
-	}
-	// Any answer may be rotated to the end, and pointers must still reach it there.
-	if p.end > maxPointer {
-		p.forgetNames()
-	}
-	given := make(map[netip.Addr]bool, len(all))
-	for i, m := range all {
-		if !given[m.addr()] && !p.add(p.address(targets[i], m.addr(), s.ttl), &p.additional) {
-			break
-		}
-		given[m.addr()] = true
-	}
-}
-
-// packDenial packs NXDOMAIN or NODATA. NODATA has an NS record beside the SOA,
-// because without one c-ares caches it for an hour whatever the SOA says.
-func (s *settings) packDenial(name, apex string, rcode uint8) template {
-	p := newPacker(name, apex, minUDPSize)
-	p.rcode = rcode
-	p.add(s.soa(apex, s.negativeTTL), &p.authority)
-	if rcode == dns.RcodeSuccess {
-		p.add(s.ns(apex, s.negativeTTL), &p.authority)
-	}
-	return p.finish()
-}
-
-func (s *settings) soa(apex string, ttl uint32) dns.RR {
-	return &dns.SOA{
-		Hdr: header(apex+".", dns.TypeSOA, ttl), Ns: s.nameServer, Mbox: cmp.Or(s.mailbox, "hostmaster."+apex+"."),
-		Serial: s.serial, Refresh: s.refresh, Retry: s.retry, Expire: s.expire, Minttl: s.negativeTTL,
-	}
-}
-
-func (s *settings) ns(apex string, ttl uint32) dns.RR {
-	return &dns.NS{Hdr: header(apex+".", dns.TypeNS, ttl), Ns: s.nameServer}
-}
-
-// qualify puts a service's name under the domain, where every client can resolve it.
-func (s *settings) qualify(name string) string {
-	if len(name)+1+len(s.domain) >= maxNameSize {
-		return name + "."
-	}
-	return name + "." + s.domain
-}
-
-func header(owner string, rrtype uint16, ttl uint32) dns.RR_Header {
-	return dns.RR_Header{Name: owner, Rrtype: rrtype, Class: dns.ClassINET, Ttl: ttl}
-}
-
-// address returns an A or AAAA record that holds until the next call.
-func (p *packer) address(owner string, addr netip.Addr, ttl uint32) dns.RR {
-	p.ip = addr.As16()
-	if addr.Is4() {
-		p.a = dns.A{Hdr: header(owner, dns.TypeA, ttl), A: p.ip[12:]}
-		return &p.a
-	}
-	p.aaaa = dns.AAAA{Hdr: header(owner, dns.TypeAAAA, ttl), AAAA: p.ip[:]}
-	return &p.aaaa
+	t.form, t.records = serviceForm, records
+	return t
 }

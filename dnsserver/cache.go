@@ -3,6 +3,7 @@ package dnsserver
 import (
 	"context"
 	"hash/maphash"
+	"math"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -14,11 +15,11 @@ import (
 
 // The default bound has room for the A, AAAA and SRV answers of every service, under one name.
 const (
-	leastCacheBytes  = 8 << 20
-	bytesPerService  = 576
-	bytesPerInstance = 80
+	leastCacheBytes  = 4 << 20
+	bytesPerService  = 480
+	bytesPerInstance = 28
 	// entryOverhead is a map entry and its share of the table.
-	entryOverhead = 120
+	entryOverhead = 88
 )
 
 // cache keeps the templates that were packed under one config.
@@ -34,18 +35,33 @@ type cache struct {
 	full         chan<- struct{}
 }
 
+// entry is a template with its key. In the map it takes one cache line.
 type entry struct {
-	// stamp is the cache's count of stored bytes when this came in.
-	stamp int64
+	// The name lies behind the records, in their spare capacity: one allocation,
+	// and one trip to memory.
 	template
+	// stamp is the cache's count of stored bytes when this came in, in stampUnits. It wraps.
+	stamp uint32
 }
+
+const stampUnit = 64
+
+func (e *entry) name() []byte { return e.records[len(e.records):cap(e.records)] }
+
+// suits reports whether the entry is the answer for a name, now.
+func (e *entry) suits(name string) bool { return string(e.name()) == name && !e.view.Superseded() }
 
 var keySeed = maphash.MakeSeed()
 
+// hashKey differs for each type of one name, so an entry with the right name has the right type.
 func hashKey(name string, qtype uint8) uint64 { return maphash.String(keySeed, name) + uint64(qtype) }
 
 func (e *entry) size() int64 {
-	return int64(entryOverhead + len(e.name) + len(e.records) + 8*len(e.weights))
+	size := entryOverhead + cap(e.records)
+	if e.weights != nil {
+		size += 4 * len(*e.weights)
+	}
+	return int64(size)
 }
 
 // denialKey is all that a denial depends on, so there are few of them.
@@ -74,9 +90,11 @@ func (c *cache) denial(name, apex string, rcode uint8) template {
 	return t
 }
 
-// keep stores a template if there is room, and asks for a sweep before there is none.
-func (c *cache) keep(t template) {
-	e := entry{template: t}
+// keep stores a copy of a template if there is room, and asks for a sweep before there is none.
+func (c *cache) keep(hash uint64, name string, t *template) {
+	e := entry{template: *t}
+	e.records = append(make([]byte, 0, len(t.records)+len(name)), t.records...)
+	copy(e.name(), name)
 	held, limit := c.bytes.Add(e.size()), c.limit.Load()
 	if held > limit/16*15 {
 		select {
@@ -88,8 +106,8 @@ func (c *cache) keep(t template) {
 		c.bytes.Add(-e.size())
 		return
 	}
-	e.stamp = c.stored.Add(e.size())
-	if old, replaced := c.answers.LoadAndStore(hashKey(e.name, e.qtype), e); replaced {
+	e.stamp = uint32(c.stored.Add(e.size()) / stampUnit)
+	if old, replaced := c.answers.LoadAndStore(hash, e); replaced {
 		c.bytes.Add(-old.size())
 	}
 }
@@ -105,10 +123,12 @@ func (c *cache) fitLimit() {
 	c.limit.Store(int64(limit))
 }
 
-// sweep drops superseded templates, which pin their views, and those stored before a stamp.
-func (c *cache) sweep(before int64) {
+// sweep drops superseded templates, which pin their views, and those that came
+// in before the last so many bytes.
+func (c *cache) sweep(newest int64) {
+	now := uint32(c.stored.Load() / stampUnit)
 	c.answers.RangeRelaxed(func(hash uint64, e entry) bool {
-		if e.view.Superseded() || e.stamp < before {
+		if e.view.Superseded() || int64(int32(now-e.stamp))*stampUnit > newest {
 			if old, ok := c.answers.LoadAndDelete(hash); ok {
 				c.bytes.Add(-old.size())
 			}
@@ -121,7 +141,7 @@ func (c *cache) sweep(before int64) {
 func (c *cache) makeRoom() {
 	c.fitLimit()
 	if limit := c.limit.Load(); c.bytes.Load() > limit/8*7 {
-		c.sweep(c.stored.Load() - limit/16*13)
+		c.sweep(limit / 16 * 13)
 	}
 }
 
@@ -138,7 +158,7 @@ func (s *Server) tendCache(ctx context.Context) {
 		case <-ticker.C:
 			if version := s.catalog.Version(); version != swept {
 				swept = version
-				s.cache.Load().sweep(0)
+				s.cache.Load().sweep(math.MaxInt64)
 			}
 		}
 	}

@@ -2,11 +2,13 @@ package dnsserver
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"unsafe"
 
 	"github.com/miekg/dns"
 	"github.com/stretchr/testify/require"
@@ -15,6 +17,10 @@ import (
 )
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+func TestEntryTakesOneCacheLineWithItsKey(t *testing.T) {
+	require.LessOrEqual(t, int(unsafe.Sizeof(entry{})), 64-8)
+}
 
 // A server that has cached through any history must give the very bytes of
 // one that parses with miekg/dns and packs afresh.
@@ -50,11 +56,11 @@ func TestTunedPathEqualsGeneralPath(t *testing.T) {
 
 		var q query
 		q.parseAny(message)
-		e := envelope{limit: min(max(int(size), 512), 1400), offer: 1400, stream: stream}
+		e := envelope{limit: min(max(int(size), 512), 1400), ttl: 5, offer: 1400, stream: stream}
 		if stream {
 			e.limit = dns.MaxMsgSize
 		}
-		fresh := newCache(f.catalog, f.cache.Load().settings, nil).answer(resolver.Fold(string(name)), q.qtype, dns.MaxMsgSize)
+		fresh := newCache(f.catalog, f.cache.Load().settings, nil).answer(make([]byte, scratchSize), resolver.Fold(string(name)), q.qtype)
 		want, _ := fresh.render(nil, &q, e, uint32(dice.Uint64()))
 		require.Equal(t, want, got, "step %d: %s", step, m)
 
@@ -63,6 +69,9 @@ func TestTunedPathEqualsGeneralPath(t *testing.T) {
 		require.Equal(t, m.Question, reply.Question)
 		requireSoundAdditionals(t, reply)
 		requireWholeAnswer(t, f.catalog, reply)
+		if stream {
+			requireEachTargetOnce(t, reply)
+		}
 	}
 }
 
@@ -92,11 +101,26 @@ func requireWholeAnswer(t *testing.T, catalog *resolver.Catalog, reply *dns.Msg)
 	require.Equal(t, slices.Compact(want), got, asked)
 }
 
+func requireEachTargetOnce(t *testing.T, reply *dns.Msg) {
+	var want, got []string
+	for _, record := range reply.Answer {
+		if srv, ok := record.(*dns.SRV); ok {
+			want = append(want, srv.Target)
+		}
+	}
+	for _, line := range lines(reply.Extra) {
+		got = append(got, strings.Fields(line)[0])
+	}
+	slices.Sort(want)
+	require.Equal(t, slices.Compact(want), got)
+}
+
 func TestCommonQueriesAllocateNothing(t *testing.T) {
 	f := shop(t, Config{})
 	r, out := f.newResponder(overUDP), make([]byte, 0, maxUDPSize)
 	for _, ask := range []string{
 		"Orders.eureka. A", "orders.eureka. SRV", "orders.eureka. AAAA", "v2._version.orders.eureka. A", "nothing.eureka. A", "example.com. A",
+		"10-0-0-7.addr.eureka. A", "10-0-0-7.addr.eureka. AAAA",
 	} {
 		message := pack(t, question(ask, 1232))
 		require.Zero(t, testing.AllocsPerRun(20, func() { r.respond(out, message, loopback) }), ask)
@@ -116,7 +140,7 @@ func TestDeniedNamesTakeNoMemory(t *testing.T) {
 
 func TestCacheStaysWithinItsBound(t *testing.T) {
 	f, instances := newFixture(t, Config{CacheMegabytes: 1}), manyInstances(25)
-	for i := range 1000 {
+	for i := range 2000 {
 		f.put(fmt.Sprint("s", i), instances...)
 		require.Len(t, f.ask(t, fmt.Sprintf("s%d.eureka. SRV", i)).Answer, 25)
 		require.LessOrEqual(t, f.Stats().CacheBytes, 1<<20)
@@ -126,7 +150,7 @@ func TestCacheStaysWithinItsBound(t *testing.T) {
 	require.InDelta(t, 7<<17, f.Stats().CacheBytes, 1<<17)
 
 	f.source.Close()
-	f.cache.Load().sweep(0)
+	f.cache.Load().sweep(math.MaxInt64)
 	require.Zero(t, f.Stats().CacheBytes)
 }
 

@@ -18,17 +18,22 @@ type member struct {
 	rank     uint64
 	weight   float64
 	port     uint16 // 0 in an address record
+	// repeats is true for all but one of the SRV records that share an address.
+	repeats bool
 }
 
 func (m member) addr() netip.Addr { return m.instance.Addr }
 
-// members returns the distinct records that the instances have of a type.
+func (m member) endpoint() netip.AddrPort { return netip.AddrPortFrom(m.addr(), m.port) }
+
+// members returns the distinct records that the instances have of a type. It
+// uses the given space if they fit in it.
 //
 // A reply that is too small takes the first few, so they are ranked by a hash:
 // the cut is then the same on every replica, favours no subnet, and changes by
 // one record when one instance comes or goes.
-func members(instances []resolver.Instance, qtype uint16) []member {
-	var all []member
+func members(space []member, instances []resolver.Instance, qtype uint16) []member {
+	all := space[:0]
 	for i := range instances {
 		m := member{instance: &instances[i], weight: float64(instances[i].Weight)}
 		if qtype == dns.TypeSRV {
@@ -38,32 +43,27 @@ func members(instances []resolver.Instance, qtype uint16) []member {
 		} else if qtype != addressType(m.addr()) {
 			continue
 		}
-		if all == nil {
-			all = make([]member, 0, len(instances)-i)
+		if len(all) == 0 {
+			all = slices.Grow(all, len(instances)-i)
+		}
+		all = append(all, m)
+	}
+	slices.SortFunc(all, func(a, b member) int { return a.endpoint().Compare(b.endpoint()) })
+	distinct := all[:0]
+	for _, m := range all {
+		last := len(distinct) - 1
+		if m.repeats = last >= 0 && distinct[last].addr() == m.addr(); m.repeats && distinct[last].port == m.port {
+			distinct[last].weight += m.weight
+			continue
 		}
 		var identity [18]byte
 		*(*[16]byte)(identity[:]) = m.addr().As16()
 		be.PutUint16(identity[16:], m.port)
 		m.rank = xxhash.Sum64(identity[:])
-		all = append(all, m)
+		distinct = append(distinct, m)
 	}
-	slices.SortFunc(all, compareMembers)
-	distinct := all[:0]
-	for _, m := range all {
-		if last := len(distinct) - 1; last >= 0 && compareMembers(distinct[last], m) == 0 {
-			distinct[last].weight += m.weight
-		} else {
-			distinct = append(distinct, m)
-		}
-	}
+	slices.SortFunc(distinct, func(a, b member) int { return cmp.Compare(a.rank, b.rank) })
 	return distinct
-}
-
-func compareMembers(a, b member) int {
-	if a.rank != b.rank {
-		return cmp.Compare(a.rank, b.rank)
-	}
-	return cmp.Or(a.addr().Compare(b.addr()), cmp.Compare(a.port, b.port))
 }
 
 func addressType(addr netip.Addr) uint16 {
@@ -73,33 +73,50 @@ func addressType(addr netip.Addr) uint16 {
 	return dns.TypeAAAA
 }
 
-// runningWeights returns the sum of the weights up to each member, or nil if all are equal.
-func runningWeights(all []member) []float64 {
+// runningWeights returns the share of the weight up to each member, or nil if all are equal.
+func runningWeights(all []member) *[]float32 {
 	if !slices.ContainsFunc(all, func(m member) bool { return m.weight != all[0].weight }) {
 		return nil
 	}
-	sums, sum := make([]float64, len(all)), 0.0
+	total := 0.0
+	for _, m := range all {
+		total += m.weight
+	}
+	shares, sum := make([]float32, len(all)), 0.0
 	for i, m := range all {
 		sum += m.weight
-		sums[i] = sum
+		shares[i] = float32(sum / total)
 	}
-	return sums
+	return &shares
 }
 
-// srvWeigher returns the function from a member's weight to its SRV weight.
+// srvScale turns the weights of members into SRV weights.
 //
 // HAProxy divides SRV weights by 256 and rounds up. So the weights become the
 // smallest whole multiples of 256 that have their ratio, and where there are
 // none they use the field's full range.
-func srvWeigher(all []member) func(weight float64) uint16 {
-	const step = 256
+type srvScale struct {
+	heaviest float64
+	steps    float64 // the heaviest's multiple, or 0 for the full range
+}
+
+const srvStep = 256
+
+func newSRVScale(all []member) srvScale {
 	heaviest := slices.MaxFunc(all, func(a, b member) int { return cmp.Compare(a.weight, b.weight) }).weight
-	for steps := 1.0; steps < step; steps++ {
+	for steps := 1.0; steps < srvStep; steps++ {
 		scale := steps / heaviest
 		inexact := func(m member) bool { return math.Abs(math.Round(m.weight*scale)/(m.weight*scale)-1) > 1e-4 }
 		if !slices.ContainsFunc(all, inexact) {
-			return func(weight float64) uint16 { return uint16(math.Round(weight*scale)) * step }
+			return srvScale{heaviest, steps}
 		}
 	}
-	return func(weight float64) uint16 { return uint16(math.Ceil(weight / heaviest * math.MaxUint16)) }
+	return srvScale{heaviest: heaviest}
+}
+
+func (s srvScale) of(weight float64) uint16 {
+	if s.steps == 0 {
+		return uint16(math.Ceil(weight / s.heaviest * math.MaxUint16))
+	}
+	return uint16(math.Round(weight/s.heaviest*s.steps)) * srvStep
 }

@@ -16,6 +16,8 @@ type responder struct {
 	tally  tally
 	random rand.PCG
 	single exchange
+	// scratch holds the records of a reply that is not cached, until it is rendered.
+	scratch [scratchSize]byte
 }
 
 // exchange is a query on its way through read, fetch and write. Waiting for
@@ -58,7 +60,7 @@ func (r *responder) read(x *exchange, message []byte, client netip.Addr) {
 		return
 	}
 	x.parse(message)
-	x.envelope = envelope{limit: dns.MaxMsgSize, offer: uint16(c.maxUDPSize), stream: r.stream}
+	x.envelope = envelope{limit: dns.MaxMsgSize, ttl: c.ttl, offer: uint16(c.maxUDPSize), stream: r.stream}
 	if !r.stream {
 		x.limit = min(max(int(x.udpSize), minUDPSize), c.maxUDPSize)
 	}
@@ -84,9 +86,10 @@ func (x *exchange) warm() {
 	if e.view == nil || e.view.Superseded() {
 		return
 	}
-	sum := e.name[0]
-	for at := min(len(e.records), x.limit) - 1; at >= 0; at -= cacheLine {
-		sum += e.records[at]
+	held := e.records[:cap(e.records)]
+	sum := held[len(held)-1]
+	for at := 0; at < min(len(held), x.limit/2); at += cacheLine {
+		sum += held[at]
 	}
 	x.warmed = sum
 }
@@ -117,11 +120,11 @@ func (r *responder) write(out []byte, x *exchange) []byte {
 }
 
 func (r *responder) lookup(x *exchange) *template {
-	t, qtype := &x.cached.template, servedType(x.qtype)
-	if !t.suits(x.name, qtype, x.limit) {
-		if *t = x.cache.answer(x.name, uint16(qtype), max(x.limit, x.cache.maxUDPSize)); t.view != nil {
+	t := &x.cached.template
+	if !x.cached.suits(x.name) {
+		if *t = x.cache.answer(r.scratch[:], x.name, x.qtype); t.view != nil {
 			r.tally[countCacheMisses]++
-			x.cache.keep(*t)
+			x.cache.keep(x.hash, x.name, t)
 		}
 	}
 	return t

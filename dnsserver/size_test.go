@@ -131,9 +131,9 @@ func TestHAProxyKeepsTheRatioOfSRVWeights(t *testing.T) {
 		for _, weight := range c.weights {
 			all = append(all, member{weight: float64(float32(weight))})
 		}
-		weigh := srvWeigher(all)
+		scale := newSRVScale(all)
 		for i, m := range all {
-			require.InDelta(t, c.inHAProxy[i], math.Ceil(float64(weigh(m.weight))/256), 0, c.weights)
+			require.InDelta(t, c.inHAProxy[i], math.Ceil(float64(scale.of(m.weight))/256), 0, c.weights)
 		}
 	}
 }

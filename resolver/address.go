@@ -1,27 +1,37 @@
 package resolver
 
 import (
+	"bytes"
 	"encoding/hex"
 	"net/netip"
+	"slices"
+	"strconv"
 	"strings"
 )
 
 // addressParent is the label above address names, as in 10-0-0-7.addr.waypost.
 const addressParent = "addr"
 
-var addressToLabel = strings.NewReplacer(".", "-", ":", "-")
-
 // AddressLabel spells an address as one label: 10-0-0-7, or fd00--7 for IPv6.
 // A zero is added where a hyphen would start or end it.
-func AddressLabel(addr netip.Addr) string {
-	label := addressToLabel.Replace(addr.Unmap().WithZone("").String())
-	if strings.HasPrefix(label, "-") {
-		label = "0" + label
+func AddressLabel(addr netip.Addr) string { return string(AppendAddressLabel(nil, addr)) }
+
+// AppendAddressLabel appends what AddressLabel returns.
+func AppendAddressLabel(out []byte, addr netip.Addr) []byte {
+	start := len(out)
+	out = addr.Unmap().WithZone("").AppendTo(out)
+	for i := start; i < len(out); i++ {
+		if out[i] == '.' || out[i] == ':' {
+			out[i] = '-'
+		}
 	}
-	if strings.HasSuffix(label, "-") {
-		label += "0"
+	if bytes.HasPrefix(out[start:], []byte("-")) {
+		out = slices.Insert(out, start, '0')
 	}
-	return label
+	if bytes.HasSuffix(out[start:], []byte("-")) {
+		out = append(out, '0')
+	}
+	return out
 }
 
 // parseAddressLabel reads what AddressLabel wrote, and Consul's hexadecimal form.
@@ -31,10 +41,24 @@ func parseAddressLabel(label string) (netip.Addr, bool) {
 		addr, ok := netip.AddrFromSlice(raw)
 		return addr, ok && err == nil
 	}
-	separator := ":"
 	if strings.Count(label, "-") == 3 && !strings.Contains(label, "--") {
-		separator = "."
+		return parseIPv4Label(label)
 	}
-	addr, err := netip.ParseAddr(strings.ReplaceAll(label, "-", separator))
+	addr, err := netip.ParseAddr(strings.ReplaceAll(label, "-", ":"))
 	return addr, err == nil && addr.Zone() == ""
+}
+
+// parseIPv4Label reads four numbers without the copy that netip would need: clients ask for every SRV target.
+func parseIPv4Label(label string) (netip.Addr, bool) {
+	var ip [4]byte
+	for i := range ip {
+		var field string
+		field, label, _ = strings.Cut(label, "-")
+		number, err := strconv.ParseUint(field, 10, 8)
+		if err != nil || len(field) > 1 && field[0] == '0' {
+			return netip.Addr{}, false
+		}
+		ip[i] = byte(number)
+	}
+	return netip.AddrFrom4(ip), true
 }

@@ -1,0 +1,65 @@
+package dnsserver
+
+import (
+	"bytes"
+	"cmp"
+
+	"github.com/miekg/dns"
+)
+
+// theQuestion is an owner name that packs as a pointer to the question, so
+// that a template suits the name in any mix of case.
+const theQuestion = "*."
+
+// scratchSize leaves room to spare, which miekg/dns wants for a name that it then compresses.
+const scratchSize = 2 * minUDPSize
+
+// packRecords packs the few records that are not an instance's into the scratch
+// space, as they would follow a question for the name. The config's limits make them fit.
+func packRecords(scratch []byte, name, apex string, records ...dns.RR) (packed []byte, count uint8) {
+	names := map[string]int{theQuestion: headerSize, apex + ".": headerSize + len(name) - len(apex)}
+	start := headerSize + len(name) + 2 + 4
+	end := start
+	for _, record := range records {
+		if next, err := dns.PackRR(record, scratch[:scratchSize], end, names, true); err == nil {
+			end, count = next, count+1
+		}
+	}
+	return scratch[start:end], count
+}
+
+// packDenial packs NXDOMAIN or NODATA. NODATA has an NS record beside the SOA,
+// because without one c-ares caches it for an hour whatever the SOA says.
+func (s *settings) packDenial(name, apex string, rcode uint8) template {
+	records := []dns.RR{s.soa(apex, s.negativeTTL)}
+	if rcode == dns.RcodeSuccess {
+		records = append(records, s.ns(apex, s.negativeTTL))
+	}
+	t := template{rcode: rcode}
+	t.records, t.authority = packRecords(make([]byte, scratchSize), name, apex, records...)
+	t.records = bytes.Clone(t.records) // without the rest of the space
+	return t
+}
+
+func (s *settings) soa(apex string, ttl uint32) dns.RR {
+	return &dns.SOA{
+		Hdr: header(apex+".", dns.TypeSOA, ttl), Ns: s.nameServer, Mbox: cmp.Or(s.mailbox, "hostmaster."+apex+"."),
+		Serial: s.serial, Refresh: s.refresh, Retry: s.retry, Expire: s.expire, Minttl: s.negativeTTL,
+	}
+}
+
+func (s *settings) ns(apex string, ttl uint32) dns.RR {
+	return &dns.NS{Hdr: header(apex+".", dns.TypeNS, ttl), Ns: s.nameServer}
+}
+
+// ptr puts a service's name under the domain, where every client can resolve it.
+func (s *settings) ptr(service string) dns.RR {
+	if service += "."; len(service)+len(s.domain) < maxNameSize {
+		service += s.domain
+	}
+	return &dns.PTR{Hdr: header(theQuestion, dns.TypePTR, s.ttl), Ptr: service}
+}
+
+func header(owner string, rrtype uint16, ttl uint32) dns.RR_Header {
+	return dns.RR_Header{Name: owner, Rrtype: rrtype, Class: dns.ClassINET, Ttl: ttl}
+}
