@@ -3,6 +3,7 @@ package conformance
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -88,4 +89,12 @@ func (m *Mirror) WaitHealthy() registries.Status {
 func (m *Mirror) WaitFailing() registries.Status {
 	m.t.Helper()
 	return m.WaitStatus("failing", func(s registries.Status) bool { return !s.Healthy && s.LastError != "" })
+}
+
+// WaitNote waits until the entry is healthy, and its notes show a text or do not.
+func (m *Mirror) WaitNote(text string, shown bool) {
+	m.t.Helper()
+	m.WaitStatus(fmt.Sprintf("noting %q: %t", text, shown), func(s registries.Status) bool {
+		return s.Healthy && strings.Contains(strings.Join(s.Notes, "\n"), text) == shown
+	})
 }

@@ -6,6 +6,8 @@ import (
 	"io"
 
 	"github.com/go-json-experiment/json"
+
+	"waypost/registries"
 )
 
 const nodesPath = "/catalog/nodes"
@@ -26,11 +28,11 @@ func (c *client) listServices(ctx context.Context, after uint64) (list serviceLi
 }
 
 func (l *serviceList) decode(body io.Reader) error {
-	if err := json.UnmarshalRead(body, &l.tags, lenient); err != nil {
+	if err := json.UnmarshalRead(body, &l.tags, registries.LenientJSON); err != nil {
 		return fmt.Errorf("decode the reply: %w", err)
 	}
 	if l.tags == nil {
-		return fmt.Errorf("%w: not an object", errShape)
+		return fmt.Errorf("%w: not an object", registries.ErrShape)
 	}
 	return nil
 }

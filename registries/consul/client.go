@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"waypost/registries"
 )
 
@@ -95,7 +93,7 @@ func (c *client) request(ctx context.Context, q query) (*http.Request, error) {
 		parameters.Set("index", strconv.FormatUint(q.after, 10))
 		parameters.Set("wait", c.wait.String())
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.server.URL()+"/v1"+q.path, nil)
+	request, err := c.server.NewGet(ctx, "/v1"+q.path)
 	if err != nil {
 		return nil, err
 	}
@@ -103,20 +101,15 @@ func (c *client) request(ctx context.Context, q query) (*http.Request, error) {
 	if c.token != "" {
 		request.Header.Set("X-Consul-Token", c.token.Reveal())
 	}
-	if c.server.Username != "" {
-		request.SetBasicAuth(c.server.Username, c.server.Password.Reveal())
-	}
 	return request, nil
 }
 
-// getPatiently is get for reads that come in bursts. If a rate limit ended the
-// connection, a large catalog would start over for ever.
-func (c *client) getPatiently(ctx context.Context, q query, decode func(io.Reader) error) (stamp, error) {
-	return backoff.Retry(ctx, func() (stamp, error) {
-		got, err := c.get(ctx, q, decode)
-		if refusal, ok := errors.AsType[*registries.StatusError](err); !ok || refusal.Code != http.StatusTooManyRequests {
-			err = backoff.Permanent(err)
-		}
-		return got, err
-	}, backoff.WithMaxElapsedTime(maxThrottled))
+// getPatiently is get for reads that come in bursts.
+func (c *client) getPatiently(ctx context.Context, q query, decode func(io.Reader) error) (got stamp, err error) {
+	throttled := func(err error) bool { return registries.StatusCode(err) == http.StatusTooManyRequests }
+	err = registries.WhileThrottled(ctx, maxThrottled, throttled, func() (err error) {
+		got, err = c.get(ctx, q, decode)
+		return err
+	})
+	return got, err
 }

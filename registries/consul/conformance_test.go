@@ -2,19 +2,12 @@ package consul
 
 import (
 	"net/http"
-	"net/http/httptest"
 	"testing"
 
 	"waypost/internal/secret"
 	"waypost/registries"
 	"waypost/registries/conformance"
 )
-
-func serve(t *testing.T, f *fake) (addr string) {
-	server := httptest.NewServer(f)
-	t.Cleanup(server.Close)
-	return server.Listener.Addr().String()
-}
 
 func entryWith(token secret.Value) func(*testing.T, string) (registries.Common, registries.Settings) {
 	return func(_ *testing.T, servers string) (registries.Common, registries.Settings) {
@@ -39,10 +32,10 @@ func TestConformanceWithFake(t *testing.T) {
 		Start: func(t *testing.T) *conformance.Registry {
 			f := newFake()
 			f.setIntercept(func(w http.ResponseWriter, r *http.Request) bool {
-				return refuseIf(r.Header.Get("X-Consul-Token") != "sesame", w, http.StatusForbidden)
+				return conformance.RefuseIf(r.Header.Get("X-Consul-Token") != "sesame", w, http.StatusForbidden)
 			})
 			return &conformance.Registry{
-				Addr: serve(t, f), Name: sourceName, Entry: entryWith("sesame"), RefusedEntry: entryWith("wrong"),
+				Addr: conformance.Serve(t, f), Name: sourceName, Entry: entryWith("sesame"), RefusedEntry: entryWith("wrong"),
 				Register: func(_ *testing.T, service string, i conformance.Instance) {
 					f.put(wireService{
 						wireRevision: wireRevision{ID: service + i.ID, Service: service},

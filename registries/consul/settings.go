@@ -7,10 +7,8 @@ package consul
 import (
 	"strings"
 	"time"
-	"unicode"
 
 	"waypost/internal/field"
-	"waypost/internal/secret"
 	"waypost/registries"
 )
 
@@ -45,7 +43,7 @@ func (s *Settings) Plan(common *registries.Common) (registries.Plan, error) {
 	if err != nil {
 		return registries.Plan{}, err
 	}
-	token, err := readToken(common)
+	token, err := common.Token(tokenKey)
 	if err != nil {
 		return registries.Plan{}, err
 	}
@@ -87,16 +85,4 @@ func (s *Settings) scope() string {
 		scope += " tag=" + s.ServiceTag
 	}
 	return scope
-}
-
-func readToken(common *registries.Common) (secret.Value, error) {
-	// A Secret made from a file often ends in a newline.
-	token := strings.TrimSpace(common.Secret[tokenKey].Reveal())
-	if common.AuthSecretName != "" && token == "" {
-		return "", field.Errorf("authSecretName", "Secret %q has no %s", common.AuthSecretName, tokenKey)
-	}
-	if strings.ContainsFunc(token, unicode.IsControl) {
-		return "", field.Errorf("authSecretName", "%s in Secret %q holds a control character", tokenKey, common.AuthSecretName)
-	}
-	return secret.Value(token), nil
 }

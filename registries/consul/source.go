@@ -90,10 +90,8 @@ func follow[T interface{ position() uint64 }](
 	const burst = 2
 	limiter := rate.NewLimiter(rate.Every(pace), burst)
 	for {
-		select {
-		case <-time.After(limiter.Reserve().Delay()):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := registries.Sleep(ctx, limiter.Reserve().Delay()); err != nil {
+			return err
 		}
 		reply, err := read(ctx, index)
 		if err != nil {

@@ -24,14 +24,10 @@ const (
 
 func startMirror(t *testing.T, f *fake, settings Settings, common registries.Common) *conformance.Mirror {
 	t.Parallel()
-	common.Domain = secret.URLs(serve(t, f))
+	common.Domain = secret.URLs(conformance.Serve(t, f))
 	m := conformance.StartMirror(t, Type, common, &settings)
 	m.WaitHealthy()
 	return m
-}
-
-func waitNote(m *conformance.Mirror, text string) {
-	m.WaitStatus("noting "+text, func(s registries.Status) bool { return s.Healthy && strings.Contains(fmt.Sprint(s.Notes), text) })
 }
 
 // crowdedFake has orders, and too many other services to sweep.
@@ -64,26 +60,19 @@ func TestChangesAreTracedToTheirService(t *testing.T) {
 func TestSweepsWithoutTheDump(t *testing.T) {
 	f := crowdedFake()
 	f.setIntercept(func(w http.ResponseWriter, r *http.Request) bool {
-		return refuseIf(r.URL.Path == dumpPath, w, http.StatusNotFound)
+		return conformance.RefuseIf(r.URL.Path == dumpPath, w, http.StatusNotFound)
 	})
 	m := startMirror(t, f, Settings{}, registries.Common{})
 	f.register("orders", "1", "192.0.2.1", 81, passing)
 	m.WaitEndpoints(orders, "192.0.2.1:81")
-	waitNote(m, "node dump failed")
-}
-
-func refuseIf(refuse bool, w http.ResponseWriter, code int) bool {
-	if refuse {
-		w.WriteHeader(code)
-	}
-	return refuse
+	m.WaitNote("node dump failed", true)
 }
 
 func TestRateLimitDoesNotEndTheConnection(t *testing.T) {
 	f := crowdedFake()
 	var reads atomic.Int32
 	f.setIntercept(func(w http.ResponseWriter, r *http.Request) bool {
-		return refuseIf(strings.HasPrefix(r.URL.Path, servicePath) && reads.Add(1) == 20, w, http.StatusTooManyRequests)
+		return conformance.RefuseIf(strings.HasPrefix(r.URL.Path, servicePath) && reads.Add(1) == 20, w, http.StatusTooManyRequests)
 	})
 	m := startMirror(t, f, Settings{}, registries.Common{})
 	require.Zero(t, m.Status().Failures)
@@ -129,7 +118,7 @@ func TestServiceFilteredByACLsIsKept(t *testing.T) {
 	f := crowdedFake()
 	m := startMirror(t, f, Settings{}, registries.Common{})
 	f.write(func() { f.hidden, f.services = "orders", f.index })
-	waitNote(m, "hidden")
+	m.WaitNote("hidden", true)
 	m.WaitEndpoints(orders, "192.0.2.1:80")
 }
 
@@ -145,7 +134,7 @@ func TestRequestsCarryTheScope(t *testing.T) {
 	f := crowdedFake()
 	f.setIntercept(func(w http.ResponseWriter, r *http.Request) bool {
 		scoped := r.URL.Path == "/v1/catalog/nodes" || r.FormValue("ns") == "shop" && r.FormValue("dc") == "dc2"
-		return refuseIf(!scoped || r.Header.Get("X-Consul-Token") != "sesame", w, http.StatusForbidden)
+		return conformance.RefuseIf(!scoped || r.Header.Get("X-Consul-Token") != "sesame", w, http.StatusForbidden)
 	})
 	m := startMirror(t, f, Settings{Datacenter: "dc2", Namespace: "shop"},
 		registries.Common{Secret: map[string]secret.Value{tokenKey: "sesame\n"}})

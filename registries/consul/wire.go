@@ -9,6 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"waypost/registries"
 )
 
 // The parts of Consul's replies that Waypost reads.
@@ -47,38 +49,24 @@ type (
 	}
 )
 
-var (
-	lenient  = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	errShape = errors.New("the reply has the wrong shape")
-)
-
 // decodeEach passes on the items of a JSON array one at a time, so that a large
 // reply is never held whole. An item that visit rejects has the wrong shape.
 func decodeEach[T any](body io.Reader, visit func(*T) bool) error {
-	decoder := jsontext.NewDecoder(body, lenient)
-	start, err := decoder.ReadToken()
-	if err != nil {
-		return fmt.Errorf("decode the reply: %w", err)
-	}
-	if start.Kind() != '[' {
-		return fmt.Errorf("%w: not a list", errShape)
-	}
+	decoder := jsontext.NewDecoder(body, registries.LenientJSON)
 	var item, zero T
-	for decoder.PeekKind() != ']' {
+	err := registries.EachItem(decoder, func(decoder *jsontext.Decoder) error {
 		item = zero
-		if err := json.UnmarshalDecode(decoder, &item); err != nil {
-			return fmt.Errorf("decode the reply: %w", err)
+		if err := json.UnmarshalDecode(decoder, &item); err != nil || visit(&item) {
+			return err
 		}
-		if !visit(&item) {
-			return fmt.Errorf("%w: an item lacks its name", errShape)
-		}
-	}
-	if _, err := decoder.ReadToken(); err != nil {
+		return fmt.Errorf("%w: an item lacks its name", registries.ErrShape)
+	})
+	if err != nil {
 		return fmt.Errorf("decode the reply: %w", err)
 	}
 	// Reading to the end also lets the connection be used again.
 	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
-		return fmt.Errorf("decode the reply: %w", cmp.Or(err, errShape))
+		return fmt.Errorf("decode the reply: %w", cmp.Or(err, registries.ErrShape))
 	}
 	return nil
 }

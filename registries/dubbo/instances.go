@@ -2,13 +2,13 @@ package dubbo
 
 import (
 	"cmp"
-	"encoding/json"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"waypost/registries"
 	"waypost/resolver"
 )
 
@@ -128,7 +128,7 @@ func endpoints(p *Provider) []resolver.Port {
 		Port     int    `json:"port"`
 		Protocol string `json:"protocol"`
 	}
-	if text == "" || json.Unmarshal([]byte(text), &listed) != nil {
+	if text == "" || registries.DecodeJSON([]byte(text), &listed) != nil {
 		return nil
 	}
 	var ports []resolver.Port

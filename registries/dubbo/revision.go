@@ -1,9 +1,10 @@
 package dubbo
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
+
+	"waypost/registries"
 )
 
 // shared are the parameters of interfaces that also describe their process.
@@ -26,7 +27,7 @@ func RevisionParams(document []byte) map[string]string {
 			Params map[string]string `json:"params"`
 		} `json:"services"`
 	}
-	if json.Unmarshal(document, &revision) != nil {
+	if registries.DecodeJSON(document, &revision) != nil {
 		return nil
 	}
 	var agreed map[string]string

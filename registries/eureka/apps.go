@@ -84,21 +84,6 @@ func (a apps) overlap(other apps) (shared, missing int) {
 	return shared, missing
 }
 
-// changedSince names the apps that differ from before, in either direction.
-func (a apps) changedSince(before apps) (changed, gone []string) {
-	for name, list := range a {
-		if !slices.Equal(list, before[name]) {
-			changed = append(changed, name)
-		}
-	}
-	for name := range before {
-		if a[name] == nil {
-			gone = append(gone, name)
-		}
-	}
-	return changed, gone
-}
-
 func (a apps) service(name string) resolver.Service {
 	instances := make([]resolver.Instance, len(a[name]))
 	for i := range instances {

@@ -2,7 +2,6 @@ package eureka
 
 import (
 	"net/http"
-	"net/http/httptest"
 	"testing"
 	"time"
 
@@ -10,12 +9,6 @@ import (
 	"waypost/registries"
 	"waypost/registries/conformance"
 )
-
-func serve(t *testing.T, f *fake) (addr string) {
-	server := httptest.NewServer(f)
-	t.Cleanup(server.Close)
-	return server.Listener.Addr().String()
-}
 
 func entryWith(password secret.Value) func(*testing.T, string) (registries.Common, registries.Settings) {
 	return func(_ *testing.T, servers string) (registries.Common, registries.Settings) {
@@ -45,10 +38,10 @@ func TestConformanceWithFake(t *testing.T) {
 			f := newFake()
 			f.setIntercept(func(w http.ResponseWriter, r *http.Request) bool {
 				_, password, _ := r.BasicAuth()
-				return refuseIf(password != "sesame", w, http.StatusUnauthorized)
+				return conformance.RefuseIf(password != "sesame", w, http.StatusUnauthorized)
 			})
 			return &conformance.Registry{
-				Addr: serve(t, f), Name: sourceName, Entry: entryWith("sesame"), RefusedEntry: entryWith("wrong"),
+				Addr: conformance.Serve(t, f), Name: sourceName, Entry: entryWith("sesame"), RefusedEntry: entryWith("wrong"),
 				Register: func(_ *testing.T, service string, i conformance.Instance) {
 					f.put(record{app: service, id: service + i.ID, address: i.IP, port: i.Port, status: statusOf(i), version: i.Version})
 				},

@@ -58,7 +58,7 @@ func (w *wireInstance) instance(preferHostName bool) instance {
 	}
 	return instance{
 		id:         xxhash.Sum64String(w.identity()),
-		updated:    w.LastUpdated.integer(),
+		updated:    w.LastUpdated.Int(),
 		host:       host,
 		meta:       w.metadata(),
 		port:       w.Port.number(true),
@@ -72,7 +72,7 @@ func (p wirePort) number(enabledByDefault bool) int32 {
 	if !strings.EqualFold(string(p.Enabled), "true") && (p.Enabled != "" || p.Number == "" || !enabledByDefault) {
 		return 0
 	}
-	if n := p.Number.integer(); n > 0 && n <= math.MaxInt32 {
+	if n := p.Number.Int(); n > 0 && n <= math.MaxInt32 {
 		return int32(n)
 	}
 	return -1
@@ -82,7 +82,7 @@ func (w *wireInstance) metadata() resolver.Metadata {
 	pairs := make([]resolver.Pair, 0, len(w.Metadata)+1)
 	for key, value := range w.Metadata {
 		if key != "@class" {
-			pairs = append(pairs, resolver.Pair{Key: key, Value: string(value)})
+			pairs = append(pairs, resolver.Pair{Key: key, Value: value.Text()})
 		}
 	}
 	if zone := w.DataCenter.Metadata.Zone; zone != "" && w.Metadata[resolver.KeyZone] == "" {

@@ -3,11 +3,9 @@ package eureka
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"waypost/internal/field"
-	"waypost/internal/secret"
 	"waypost/registries"
 )
 
@@ -44,9 +42,8 @@ func (s *Settings) Plan(common *registries.Common) (registries.Plan, error) {
 	if s.FullRefreshInterval < 0 {
 		return registries.Plan{}, field.Errorf("eurekaFullRefreshInterval", "must not be negative")
 	}
-	// A Secret made from a file often ends in a newline.
-	line := func(key string) string { return strings.TrimRight(common.Secret[key].Reveal(), "\r\n") }
-	if common.AuthSecretName != "" && line(usernameKey) == "" {
+	login := common.Login(usernameKey, passwordKey)
+	if common.AuthSecretName != "" && login.Username == "" {
 		return registries.Plan{}, field.Errorf("authSecretName", "Secret %q needs %s and %s", common.AuthSecretName, usernameKey, passwordKey)
 	}
 	plan := registries.Plan{
@@ -54,8 +51,7 @@ func (s *Settings) Plan(common *registries.Common) (registries.Plan, error) {
 		Source: &source{
 			servers:        servers,
 			tls:            common.TLS,
-			username:       line(usernameKey),
-			password:       secret.Value(line(passwordKey)),
+			login:          login,
 			interval:       common.Interval(0, defaultInterval),
 			fullInterval:   cmp.Or(s.FullRefreshInterval, defaultFullInterval),
 			preferHostName: s.PreferHostName,

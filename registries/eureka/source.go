@@ -5,12 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
-	"waypost/internal/secret"
 	"waypost/internal/tlsconfig"
 	"waypost/registries"
-	"waypost/resolver"
 )
 
 const (
@@ -25,8 +24,7 @@ var errLostData = errors.New("instances vanished without being deleted: Eureka h
 type source struct {
 	servers        *registries.Servers
 	tls            *tlsconfig.Client
-	username       string
-	password       secret.Value
+	login          registries.Login
 	interval       time.Duration
 	fullInterval   time.Duration
 	preferHostName bool
@@ -44,7 +42,7 @@ func (s *source) Watch(ctx context.Context, sink registries.Sink) error {
 			server.Path = defaultPath
 		}
 		if server.Username == "" {
-			server.Username, server.Password = s.username, s.password
+			server.Username, server.Password = s.login.Username, s.login.Password
 		}
 		m := &mirror{source: s, client: client, server: server, sink: sink, disproved: map[change]bool{}}
 		return registries.Poll(ctx, s.interval, m.poll)
@@ -117,7 +115,7 @@ func (m *mirror) fetchAll(ctx context.Context) (apps, error) {
 	m.lastFull = time.Now()
 	full, err := m.fetch(ctx, "/apps", m.apps)
 	if err == nil && len(full.apps) == 0 && full.hash != "" {
-		err = fmt.Errorf("%w: it lists no instance, but its hash is %.80q", errShape, full.hash)
+		err = fmt.Errorf("%w: it lists no instance, but its hash is %.80q", registries.ErrShape, full.hash)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("fetch the registry: %w", err)
@@ -135,32 +133,23 @@ func (m *mirror) fetch(ctx context.Context, path string, known apps) (reply, err
 }
 
 func (m *mirror) get(ctx context.Context, path string, read func(*http.Response) error) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, m.server.URL()+path, nil)
+	request, err := m.server.NewGet(ctx, path)
 	if err != nil {
 		return err
 	}
 	request.Header.Set("Accept", "application/json")
-	if m.server.Username != "" {
-		request.SetBasicAuth(m.server.Username, m.server.Password.Reveal())
-	}
 	return m.client.Fetch(request, read)
 }
 
 func (m *mirror) publish(next apps) {
-	first := m.apps == nil
-	changed, gone := next.changedSince(m.apps)
-	m.apps = next
-	for _, name := range changed {
-		m.sink.Put(next.service(name))
-	}
-	if len(gone) > 0 {
-		// In one call, so that a mass removal is seen as one.
-		removals := make([]resolver.Service, len(gone))
-		for i, name := range gone {
-			removals[i].Key = name
+	for name, list := range next {
+		if !slices.Equal(list, m.apps[name]) {
+			m.sink.Put(next.service(name))
 		}
-		m.sink.Put(removals...)
 	}
+	registries.RemoveMissing(m.sink, m.apps, next)
+	first := m.apps == nil
+	m.apps = next
 	if first {
 		m.sink.Synced()
 	} else {

@@ -14,6 +14,7 @@ import (
 	"waypost/internal/secret"
 	"waypost/internal/tlsconfig"
 	"waypost/registries"
+	"waypost/registries/conformance"
 	"waypost/resolver"
 )
 
@@ -50,7 +51,7 @@ func newStepper(t *testing.T) stepper {
 	s.register("orders", "o1", "192.0.2.1", 80, "UP")
 	s.register("orders", "o2", "192.0.2.2", 80, "UP")
 	s.register("cart", "c1", "192.0.2.3", 80, "UP")
-	servers, err := (&registries.Common{Domain: secret.URLs(serve(t, s.fake) + defaultPath)}).Servers(0)
+	servers, err := (&registries.Common{Domain: secret.URLs(conformance.Serve(t, s.fake) + defaultPath)}).Servers(0)
 	require.NoError(t, err)
 	client, err := registries.NewHTTPClient(nil)
 	require.NoError(t, err)
@@ -113,21 +114,16 @@ func TestFullFetchFindsWhatTheHashCannotSee(t *testing.T) {
 func TestDeltasTurnedOff(t *testing.T) {
 	s := newStepper(t)
 	s.setIntercept(func(w http.ResponseWriter, r *http.Request) bool {
-		return refuseIf(r.URL.Path == deltaPath, w, http.StatusForbidden)
+		return conformance.RefuseIf(r.URL.Path == deltaPath, w, http.StatusForbidden)
 	})
 	s.deregister("c1")
 	s.poll(2, "192.0.2.1", "192.0.2.2")
 	require.Contains(t, s.view.note, "no deltas")
 
-	s.setIntercept(func(w http.ResponseWriter, _ *http.Request) bool { return refuseIf(true, w, http.StatusForbidden) })
+	s.setIntercept(func(w http.ResponseWriter, _ *http.Request) bool {
+		return conformance.RefuseIf(true, w, http.StatusForbidden)
+	})
 	require.ErrorContains(t, s.mirror.poll(t.Context()), "403", "a server that is not ready is not empty")
-}
-
-func refuseIf(refuse bool, w http.ResponseWriter, code int) bool {
-	if refuse {
-		w.WriteHeader(code)
-	}
-	return refuse
 }
 
 func TestRestartThatFailsNoRequest(t *testing.T) {
@@ -151,7 +147,7 @@ func TestHashWithoutInstancesIsNotEmpty(t *testing.T) {
 		_, _ = io.WriteString(w, `{"applications":{"apps__hashcode":"UP_4_"}}`)
 		return true
 	})
-	require.ErrorIs(t, s.mirror.poll(t.Context()), errShape)
+	require.ErrorIs(t, s.mirror.poll(t.Context()), registries.ErrShape)
 }
 
 func TestCredentialsAndPathsOverTLS(t *testing.T) {
@@ -160,7 +156,7 @@ func TestCredentialsAndPathsOverTLS(t *testing.T) {
 	f.setIntercept(func(w http.ResponseWriter, r *http.Request) bool {
 		user, password, _ := r.BasicAuth()
 		assert.Equal(t, "application/json", r.Header.Get("Accept"))
-		return refuseIf(user != "app" || password != "p@ss", w, http.StatusUnauthorized)
+		return conformance.RefuseIf(user != "app" || password != "p@ss", w, http.StatusUnauthorized)
 	})
 	server := httptest.NewTLSServer(f)
 	defer server.Close()

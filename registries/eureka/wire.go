@@ -2,10 +2,9 @@ package eureka
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -14,23 +13,18 @@ import (
 	"waypost/registries"
 )
 
-var (
-	lenient  = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	errShape = errors.New("the reply has the wrong shape")
-)
-
 // The parts of Eureka's JSON that Waypost reads.
 type (
 	wireInstance struct {
-		InstanceID  string            `json:"instanceId"`
-		HostName    string            `json:"hostName"`
-		IPAddr      string            `json:"ipAddr"`
-		Status      string            `json:"status"`
-		ActionType  string            `json:"actionType"`
-		Port        wirePort          `json:"port"`
-		SecurePort  wirePort          `json:"securePort"`
-		Metadata    map[string]scalar `json:"metadata"`
-		LastUpdated scalar            `json:"lastUpdatedTimestamp"`
+		InstanceID  string                       `json:"instanceId"`
+		HostName    string                       `json:"hostName"`
+		IPAddr      string                       `json:"ipAddr"`
+		Status      string                       `json:"status"`
+		ActionType  string                       `json:"actionType"`
+		Port        wirePort                     `json:"port"`
+		SecurePort  wirePort                     `json:"securePort"`
+		Metadata    map[string]registries.Scalar `json:"metadata"`
+		LastUpdated registries.Scalar            `json:"lastUpdatedTimestamp"`
 		DataCenter  struct {
 			Metadata struct {
 				InstanceID string `json:"instance-id"`
@@ -39,28 +33,10 @@ type (
 		} `json:"dataCenterInfo"`
 	}
 	wirePort struct {
-		Number  scalar `json:"$"`
-		Enabled scalar `json:"@enabled"`
+		Number  registries.Scalar `json:"$"`
+		Enabled registries.Scalar `json:"@enabled"`
 	}
 )
-
-// scalar is any value as text: versions of Eureka differ in what they quote.
-type scalar string
-
-func (s *scalar) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	if kind := decoder.PeekKind(); kind == '"' || kind == 'n' {
-		return json.UnmarshalDecode(decoder, (*string)(s))
-	}
-	value, err := decoder.ReadValue()
-	*s = scalar(value)
-	return err
-}
-
-// integer is 0 for anything but a whole number.
-func (s scalar) integer() int64 {
-	n, _ := strconv.ParseInt(string(s), 10, 64)
-	return n
-}
 
 // items is called for each item of a list while the decoder stands before it, so
 // that a large reply is never held whole. Old servers send a lone item bare.
@@ -73,20 +49,7 @@ func (visit *items) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	case 'n':
 		return decoder.SkipValue()
 	}
-	start, err := decoder.ReadToken()
-	if err != nil {
-		return err
-	}
-	if start.Kind() != '[' {
-		return fmt.Errorf("%w: not a list", errShape)
-	}
-	for decoder.PeekKind() != ']' {
-		if err := (*visit)(decoder); err != nil {
-			return err
-		}
-	}
-	_, err = decoder.ReadToken()
-	return err
+	return registries.EachItem(decoder, *visit)
 }
 
 // reply is a full fetch or a delta.
@@ -114,22 +77,22 @@ type parser struct {
 func (p *parser) parse(body io.Reader) error {
 	var wire struct {
 		Applications struct {
-			Version scalar  `json:"versions__delta"`
-			Hash    *string `json:"apps__hashcode"`
-			Apps    items   `json:"application"`
+			Version registries.Scalar `json:"versions__delta"`
+			Hash    *string           `json:"apps__hashcode"`
+			Apps    items             `json:"application"`
 		} `json:"applications"`
 	}
 	p.apps = apps{}
 	wire.Applications.Apps = p.parseApp
-	if err := json.UnmarshalRead(body, &wire, lenient); err != nil {
+	if err := json.UnmarshalRead(body, &wire, registries.LenientJSON); err != nil {
 		return fmt.Errorf("decode the reply: %w", err)
 	}
 	if wire.Applications.Hash != nil {
 		p.hash = *wire.Applications.Hash
 	} else if len(p.apps) == 0 {
-		return fmt.Errorf("%w: no applications and no apps__hashcode", errShape)
+		return fmt.Errorf("%w: no applications and no apps__hashcode", registries.ErrShape)
 	}
-	p.version = wire.Applications.Version.integer()
+	p.version = wire.Applications.Version.Int()
 	return nil
 }
 
@@ -156,11 +119,11 @@ func (p *parser) parseApp(decoder *jsontext.Decoder) error {
 		return err
 	}
 	if wire.Name == "" {
-		return fmt.Errorf("%w: an application has no name", errShape)
+		return fmt.Errorf("%w: an application has no name", registries.ErrShape)
 	}
 	if len(list) > 0 {
 		name := strings.ToUpper(wire.Name)
-		p.apps[name] = settle(append(p.apps[name], list...), p.known[name])
+		p.apps[name] = settle(slices.Concat(p.apps[name], list), p.known[name])
 	}
 	if len(p.apps) > registries.MaxServices {
 		return fmt.Errorf("more than the limit of %d services", registries.MaxServices)
@@ -172,16 +135,16 @@ func (p *parser) parseApp(decoder *jsontext.Decoder) error {
 // hash, and must not hide the others.
 func parseInstance(value jsontext.Value, preferHostName bool) (parsed instance, identity string) {
 	var wire wireInstance
-	if json.Unmarshal(value, &wire, lenient) == nil {
+	if json.Unmarshal(value, &wire, registries.LenientJSON) == nil {
 		return wire.instance(preferHostName), wire.identity()
 	}
 	var outline struct {
-		InstanceID scalar `json:"instanceId"`
-		HostName   scalar `json:"hostName"`
-		Status     scalar `json:"status"`
-		ActionType scalar `json:"actionType"`
+		InstanceID registries.Scalar `json:"instanceId"`
+		HostName   registries.Scalar `json:"hostName"`
+		Status     registries.Scalar `json:"status"`
+		ActionType registries.Scalar `json:"actionType"`
 	}
-	_ = json.Unmarshal(value, &outline, lenient) // fails only if it is no object, which leaves no outline
+	_ = json.Unmarshal(value, &outline, registries.LenientJSON) // fails only if it is no object, which leaves no outline
 	wire = wireInstance{
 		InstanceID: cmp.Or(string(outline.InstanceID), string(outline.HostName), string(value)),
 		HostName:   string(outline.HostName),

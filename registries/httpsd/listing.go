@@ -3,7 +3,6 @@ package httpsd
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"hash/maphash"
 	"io"
@@ -211,5 +210,3 @@ func (e *expansion) expand(s *listed, all []traits) []resolver.Instance {
 	}
 	return e.instances
 }
-
-var errNoObject = errors.New("an item is not a JSON object")

@@ -12,6 +12,7 @@ import (
 )
 
 var (
+	errNoObject  = errors.New("an item is not a JSON object")
 	errNoTargets = errors.New(`an item has no list "targets"`)
 	errBadTarget = errors.New("a target is not a string")
 )

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waypost/registries"
 	"waypost/resolver"
 )
 
@@ -31,8 +32,7 @@ func newReader(body io.Reader) *reader {
 	if start, _ := buffered.Peek(len(byteOrderMark)); string(start) == byteOrderMark {
 		_, _ = buffered.Discard(len(byteOrderMark))
 	}
-	// One odd string must not spoil the reply.
-	return &reader{Decoder: jsontext.NewDecoder(buffered, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))}
+	return &reader{Decoder: jsontext.NewDecoder(buffered, registries.LenientJSON)}
 }
 
 // text returns a string, number or boolean as text that is valid until the next

@@ -54,7 +54,7 @@ func (s *Settings) Plan(common *registries.Common) (registries.Plan, error) {
 	}
 	var urlErr, headerErr, formatErr, nameErr, sizeErr error
 	src.servers, src.urls, urlErr = parseURLs(s.URL.Reveal())
-	src.header, headerErr = s.header(common.Secret)
+	src.header, headerErr = s.header(common)
 	src.format, formatErr = s.format()
 	if common.Name == "" {
 		nameErr = field.Errorf("name", "is required, since it is part of each service's name")
@@ -145,7 +145,8 @@ func target(urls map[registries.Server]*url.URL) string {
 	return strings.Join(targets, ",")
 }
 
-func (s *Settings) header(secrets map[string]secret.Value) (http.Header, error) {
+func (s *Settings) header(common *registries.Common) (http.Header, error) {
+	secrets := common.Secret
 	header := http.Header{"Accept": {"application/json"}}
 	var errs []error
 	set := func(path, name string, value secret.Value) {
@@ -156,9 +157,9 @@ func (s *Settings) header(secrets map[string]secret.Value) (http.Header, error) 
 		}
 		header.Set(name, text)
 	}
-	if user := secrets["httpUsername"]; user != "" {
+	if login := common.Login("httpUsername", "httpPassword"); login.Username != "" {
 		request := http.Request{Header: header}
-		request.SetBasicAuth(strings.TrimSpace(user.Reveal()), strings.TrimRight(secrets["httpPassword"].Reveal(), "\r\n"))
+		request.SetBasicAuth(login.Username, login.Password.Reveal())
 	}
 	if token := secrets["httpToken"]; token != "" {
 		set("authSecretName", "Authorization", "Bearer "+token)

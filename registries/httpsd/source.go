@@ -2,7 +2,6 @@ package httpsd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -68,7 +67,7 @@ func (p *poller) poll(ctx context.Context) error {
 		p.etag = reply.Header.Get("ETag")
 		return list.read(reply.Body, p.format)
 	})
-	if status, ok := errors.AsType[*registries.StatusError](err); ok && status.Code == http.StatusNotModified && p.etag != "" {
+	if registries.StatusCode(err) == http.StatusNotModified && p.etag != "" {
 		p.sink.Alive()
 		return nil
 	}
@@ -99,14 +98,7 @@ func (p *poller) publish(list *listing) {
 		}
 		delete(list.services, name)
 	}
-	// Removals go in one call, so that the sink can tell a mass disappearance.
-	var gone []resolver.Service
-	for name := range p.digests {
-		if _, ok := digests[name]; !ok {
-			gone = append(gone, resolver.Service{Key: name})
-		}
-	}
-	p.sink.Put(gone...)
+	registries.RemoveMissing(p.sink, p.digests, digests)
 
 	note := ""
 	if list.strays > 0 {

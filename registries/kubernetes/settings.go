@@ -122,10 +122,10 @@ func (s *source) setServers(common *registries.Common) (err error) {
 	if s.servers, err = common.Servers(defaultPort); err != nil {
 		return err
 	}
-	s.tls, s.token = common.TLS, common.Secret[tokenKey]
-	if common.Secret != nil && s.token == "" {
-		return field.Errorf("authSecretName", "the Secret has no key %q", tokenKey)
+	if s.token, err = common.Token(tokenKey); err != nil {
+		return err
 	}
+	s.tls = common.TLS
 	for _, server := range s.servers.All() {
 		if server.Username != "" {
 			return field.Errorf("domain", "an API server takes a token from authSecretName, not a password")

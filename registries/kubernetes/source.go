@@ -2,10 +2,8 @@ package kubernetes
 
 import (
 	"context"
-	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,7 +51,7 @@ func (s *source) Watch(ctx context.Context, sink registries.Sink) error {
 }
 
 func (s *source) directConfig(server registries.Server) *rest.Config {
-	config := &rest.Config{Host: server.URL(), BearerToken: strings.TrimSpace(s.token.Reveal())}
+	config := &rest.Config{Host: server.URL(), BearerToken: s.token.Reveal()}
 	if s.tls != nil {
 		config.TLSClientConfig = rest.TLSClientConfig{
 			CAFile: s.tls.CAFile, CertFile: s.tls.CertFile, KeyFile: s.tls.KeyFile,
@@ -75,23 +73,15 @@ func (s *source) mirror(ctx context.Context, config *rest.Config, sink registrie
 
 	services := newTable(sink, s.family)
 	feeds := s.feeds(client, services, sink)
-	// The first fault ends every feed, and is the one to report.
-	each := func(limit int, step func(feed, context.Context) error) error {
-		var group errgroup.Group
-		group.SetLimit(limit)
-		for _, f := range feeds {
-			group.Go(func() error {
-				err := step(f, ctx)
-				if err != nil {
-					cancel(err)
-				}
-				return err
-			})
-		}
-		if group.Wait() != nil {
-			return context.Cause(ctx)
-		}
-		return nil
+	// The watches outlast the step that opens them, so each step ends them all through cancel.
+	each := func(workers int, step func(feed, context.Context) error) error {
+		_ = registries.InParallel(ctx, workers, feeds, func(_ context.Context, f feed) error {
+			if err := step(f, ctx); err != nil {
+				cancel(err)
+			}
+			return nil
+		})
+		return context.Cause(ctx)
 	}
 	if err := each(parallelLists, feed.Open); err != nil {
 		return err

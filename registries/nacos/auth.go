@@ -13,8 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"waypost/internal/secret"
 	"waypost/registries"
 	"waypost/registries/nacos/rpc"
@@ -28,14 +26,14 @@ const (
 )
 
 type credentials struct {
-	username                       string
-	password, accessKey, secretKey secret.Value
+	registries.Login
+	accessKey, secretKey secret.Value
 }
 
 // on lets a server's URL supply the login, if no Secret does.
 func (c credentials) on(server registries.Server) credentials {
-	if c.username == "" {
-		c.username, c.password = server.Username, server.Password
+	if c.Username == "" {
+		c.Login = server.Login()
 	}
 	return c
 }
@@ -94,10 +92,10 @@ func (a *auth) do(ctx context.Context, r resource, send func(proof map[string]st
 		}
 		return send(proof)
 	}
-	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+	return registries.WhileThrottled(ctx, throttlePatience, throttled, func() error {
 		token := a.currentToken(ctx)
 		err := attempt(token)
-		if refusalCode(err) == http.StatusForbidden && a.username != "" {
+		if refusalCode(err) == http.StatusForbidden && a.Username != "" {
 			fresh, failure := a.renew(ctx, token)
 			if fresh != "" {
 				err = attempt(fresh)
@@ -105,12 +103,8 @@ func (a *auth) do(ctx context.Context, r resource, send func(proof map[string]st
 				err = fmt.Errorf("%w; login: %w", err, failure)
 			}
 		}
-		if err != nil && !throttled(err) {
-			err = backoff.Permanent(err)
-		}
-		return struct{}{}, err
-	}, backoff.WithMaxElapsedTime(throttlePatience))
-	return err
+		return err
+	})
 }
 
 // throttled leaves out HTTP's 503, which is how a load balancer says that the server is down.
@@ -122,13 +116,13 @@ func throttled(err error) bool {
 // currentToken may be empty. A failed login stops no read: the server checks
 // passwords even when its auth is off.
 func (a *auth) currentToken(ctx context.Context) secret.Value {
-	if a.username == "" {
+	if a.Username == "" {
 		return ""
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if time.Now().After(a.refreshAt) {
-		a.login(ctx)
+		a.logIn(ctx)
 	}
 	return a.token
 }
@@ -138,7 +132,7 @@ func (a *auth) renew(ctx context.Context, refused secret.Value) (secret.Value, e
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.token == refused && time.Since(a.renewedAt) >= renewGap {
-		a.login(ctx)
+		a.logIn(ctx)
 		a.renewedAt = time.Now()
 	}
 	if a.token == refused {
@@ -147,18 +141,18 @@ func (a *auth) renew(ctx context.Context, refused secret.Value) (secret.Value, e
 	return a.token, nil
 }
 
-func (a *auth) login(ctx context.Context) {
+func (a *auth) logIn(ctx context.Context) {
 	var reply struct {
 		Token secret.Value `json:"accessToken"`
 		TTL   int32        `json:"tokenTtl"`
 	}
-	form := url.Values{"username": {a.username}, "password": {a.password.Reveal()}}
+	form := url.Values{"username": {a.Username}, "password": {a.Password.Reveal()}}
 	err := a.web.call(ctx, http.MethodPost, "/v1/auth/users/login", form, &reply)
 	if lacksAPI(err) {
 		err = a.web.call(ctx, http.MethodPost, "/v3/auth/user/login", form, &reply)
 	}
 	if err == nil && reply.Token == "" {
-		err = fmt.Errorf("%w: no token", rpc.ErrShape)
+		err = fmt.Errorf("%w: no token", registries.ErrShape)
 	}
 	if a.failure = err; err != nil {
 		a.refreshAt = time.Now().Add(time.Minute)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"waypost/registries"
 	"waypost/registries/nacos/rpc"
 )
 
@@ -59,7 +60,7 @@ func (c *configCache) query(ctx context.Context, id configID) (*cachedConfig, er
 		return nil, err
 	}
 	entry := &cachedConfig{md5: reply.MD5, document: mcpDocument{Enabled: true, exists: true}}
-	entry.fault = rpc.Decode([]byte(reply.Content), &entry.document)
+	entry.fault = registries.DecodeJSON([]byte(reply.Content), &entry.document)
 	return entry, nil
 }
 

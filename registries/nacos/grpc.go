@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"waypost/internal/secret"
+	"waypost/registries"
 	"waypost/registries/nacos/rpc"
 )
 
@@ -61,12 +62,12 @@ func (m *mirror) onPush(push rpc.Push) error {
 		var body struct {
 			Info serviceInfo `json:"serviceInfo"`
 		}
-		if err := rpc.Decode(push.Body, &body); err != nil {
+		if err := registries.DecodeJSON(push.Body, &body); err != nil {
 			return err
 		}
 		return m.push(&body.Info)
 	case "NamingFuzzyWatchChangeNotifyRequest", "NamingFuzzyWatchSyncRequest", "ConfigChangeNotifyRequest":
-		m.cue.give()
+		m.cue.Give()
 	case "ConfigFuzzyWatchSyncRequest", "ConfigFuzzyWatchChangeNotifyRequest":
 		if m.mcp != nil {
 			return m.mcp.announced(push.Body)

@@ -9,7 +9,6 @@ import (
 
 	"waypost/registries"
 	"waypost/registries/dubbo"
-	"waypost/registries/nacos/rpc"
 	"waypost/resolver"
 )
 
@@ -34,7 +33,7 @@ func (s *serviceInfo) id() serviceID {
 // check tells a reply that says nothing from one that says "no instances".
 func (s *serviceInfo) check() error {
 	if s.Hosts == nil {
-		return fmt.Errorf("%w: no list of hosts", rpc.ErrShape)
+		return fmt.Errorf("%w: no list of hosts", registries.ErrShape)
 	}
 	return nil
 }
@@ -59,11 +58,8 @@ func (l *hostList) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	if decoder.PeekKind() != '[' {
 		return decoder.SkipValue() // the list stays nil
 	}
-	if _, err := decoder.ReadToken(); err != nil {
-		return err
-	}
 	*l = make(hostList, 0, 8)
-	for decoder.PeekKind() != ']' {
+	return registries.EachItem(decoder, func(decoder *jsontext.Decoder) error {
 		item, err := decoder.ReadValue()
 		if err != nil {
 			return err
@@ -73,10 +69,9 @@ func (l *hostList) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 		}
 		*l = append(*l, host{Weight: 1, Healthy: true, Enabled: true}) // the server's defaults
 		h := &(*l)[len(*l)-1]
-		h.malformed = rpc.Decode(item, h) != nil
-	}
-	_, err := decoder.ReadToken()
-	return err
+		h.malformed = registries.DecodeJSON(item, h) != nil
+		return nil
+	})
 }
 
 func (h *host) status() resolver.Status {

@@ -7,13 +7,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"waypost/registries"
 	"waypost/registries/nacos/rpc"
 	"waypost/resolver"
 )
 
 func convert(t *testing.T, dubboInterface bool, hosts ...any) []resolver.Instance {
 	var info serviceInfo
-	require.NoError(t, rpc.Decode(newMessage("", object{"hosts": hosts}).Body, &info))
+	require.NoError(t, registries.DecodeJSON(newMessage("", object{"hosts": hosts}).Body, &info))
 	return instances(info.Hosts, dubboInterface)
 }
 
@@ -66,7 +67,7 @@ func FuzzServiceInfo(f *testing.F) {
 	f.Add("orders", []byte(`{"hosts":[null,{"port":"80"},{"metadata":{"dubbo.endpoints":"["}}]}`))
 	f.Fuzz(func(t *testing.T, name string, body []byte) {
 		var info serviceInfo
-		if rpc.Decode(body, &info) != nil {
+		if registries.DecodeJSON(body, &info) != nil {
 			return
 		}
 		id := serviceID{defaultGroup, name}

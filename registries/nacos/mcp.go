@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"waypost/registries/nacos/rpc"
+	"waypost/registries"
 	"waypost/resolver"
 )
 
@@ -77,7 +77,7 @@ type mcpDocument struct {
 // ids: a server goes when its own config says so, never for missing from a list.
 type mcpReader struct {
 	configs *configCache
-	cue     cue
+	cue     registries.Cue
 	known   map[string]mcpServer
 	// remark is what status should say of the last list.
 	remark string
@@ -91,7 +91,7 @@ type mcpReader struct {
 	watched      map[string]bool
 }
 
-func newMCPReader(api *grpcAPI, cue cue) *mcpReader {
+func newMCPReader(api *grpcAPI, cue registries.Cue) *mcpReader {
 	return &mcpReader{
 		configs: &configCache{api: api, entries: map[configID]*cachedConfig{}},
 		cue:     cue, api: api, complete: make(chan struct{}), watched: map[string]bool{},
@@ -115,7 +115,7 @@ func (r *mcpReader) servers(ctx context.Context) ([]mcpServer, error) {
 	var unreadable, unrouted []string
 	for _, id := range slices.Compact(ids) {
 		server, ok, err := r.read(ctx, id)
-		if errors.Is(err, rpc.ErrShape) {
+		if errors.Is(err, registries.ErrShape) {
 			unreadable = append(unreadable, id)
 			server, ok = r.known[id]
 		} else if err != nil {
@@ -131,7 +131,7 @@ func (r *mcpReader) servers(ctx context.Context) ([]mcpServer, error) {
 		servers = append(servers, server)
 	}
 	if r.configs.unheard() {
-		r.cue.give() // the next refresh listens to them
+		r.cue.Give() // the next refresh listens to them
 	}
 	remarks := []string{
 		remark,
@@ -152,7 +152,7 @@ func (r *mcpReader) read(ctx context.Context, id string) (mcpServer, bool, error
 	detail, err := r.configs.get(ctx, configID{detailGroup, id + "-" + versions.Published + detailSuffix})
 	if err == nil && !detail.exists {
 		// The two configs are written one after the other.
-		err = fmt.Errorf("%w: the published version has no config", rpc.ErrShape)
+		err = fmt.Errorf("%w: the published version has no config", registries.ErrShape)
 	}
 	if err != nil || !detail.Enabled {
 		return mcpServer{}, false, err

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"waypost/registries"
 	"waypost/registries/nacos/rpc"
 )
 
@@ -80,7 +81,7 @@ func (r *mcpReader) announced(body []byte) error {
 		Batch    []change `json:"contexts"`
 		SyncType string   `json:"syncType"`
 	}
-	if err := rpc.Decode(body, &push); err != nil {
+	if err := registries.DecodeJSON(body, &push); err != nil {
 		return err
 	}
 	r.mu.Lock()
@@ -100,7 +101,7 @@ func (r *mcpReader) announced(body []byte) error {
 	if push.SyncType == "FINISH_FUZZY_WATCH_INIT_NOTIFY" {
 		r.completeOnce.Do(func() { close(r.complete) })
 	}
-	r.cue.give()
+	r.cue.Give()
 	return nil
 }
 
@@ -124,7 +125,7 @@ func (r *mcpReader) listedIDs(ctx context.Context) ([]string, error) {
 			return nil, err
 		}
 		if reply.Data == nil {
-			return nil, fmt.Errorf("%w: no data", rpc.ErrShape)
+			return nil, fmt.Errorf("%w: no data", registries.ErrShape)
 		}
 		for _, item := range reply.Data.Items {
 			ids = append(ids, item.ID)

@@ -36,16 +36,6 @@ type namingAPI interface {
 	sweepPeriod(services int) time.Duration
 }
 
-// cue asks for a poll before its time.
-type cue chan struct{}
-
-func (c cue) give() {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // mirror follows a scope over one connection: it polls the names, subscribes to
 // each, and re-reads them in the background to repair what a push missed.
 type mirror struct {
@@ -53,7 +43,7 @@ type mirror struct {
 	api   namingAPI
 	mcp   *mcpReader // nil unless MCP servers are mirrored
 	every time.Duration
-	cue   cue
+	cue   registries.Cue // asks for a poll before its time
 
 	// What the targets were last made of, so that an idle poll builds nothing.
 	services []serviceID
@@ -87,7 +77,9 @@ func (m *mirror) follow(ctx context.Context) error {
 			return context.Cause(ctx)
 		case <-ticker.C:
 		case <-m.cue:
-			time.Sleep(min(cueGap+time.Duration(len(m.services))*cueGapPerService, m.every))
+			if err := registries.Sleep(ctx, min(cueGap+time.Duration(len(m.services))*cueGapPerService, m.every)); err != nil {
+				return err
+			}
 		}
 		if err := m.poll(ctx, false); err != nil {
 			return err
@@ -119,7 +111,7 @@ func (m *mirror) poll(ctx context.Context, first bool) error {
 	if first || recovered {
 		m.synced()
 	}
-	return inParallel(ctx, dropped, func(ctx context.Context, id serviceID) error {
+	return registries.InParallel(ctx, parallelReads, dropped, func(ctx context.Context, id serviceID) error {
 		if err := m.api.unsubscribe(ctx, id); err != nil && !concernsOneService(err) {
 			return fmt.Errorf("unsubscribe from %q: %w", id, err)
 		}
@@ -181,7 +173,7 @@ func (m *mirror) unlisted(listed []serviceID) []serviceID {
 // readAll lets some services fail. If all do on a first load, the fault is the registry's.
 func (m *mirror) readAll(ctx context.Context, ids []serviceID, first bool) error {
 	var failures atomic.Int64
-	return inParallel(ctx, ids, func(ctx context.Context, id serviceID) error {
+	return registries.InParallel(ctx, parallelReads, ids, func(ctx context.Context, id serviceID) error {
 		err := m.read(ctx, id)
 		if err == nil {
 			return nil
@@ -224,10 +216,8 @@ func (m *mirror) sweep(ctx context.Context) error {
 		slices.SortFunc(ids, serviceID.compare)
 		start, period := time.Now(), m.api.sweepPeriod(len(ids))
 		for step := range steps {
-			select {
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			case <-time.After(time.Until(start.Add(period * time.Duration(step+1) / steps))):
+			if err := registries.Sleep(ctx, time.Until(start.Add(period*time.Duration(step+1)/steps))); err != nil {
+				return err
 			}
 			if err := m.readAll(ctx, ids[len(ids)*step/steps:len(ids)*(step+1)/steps], false); err != nil {
 				return err
@@ -236,28 +226,13 @@ func (m *mirror) sweep(ctx context.Context) error {
 	}
 }
 
-func inParallel(ctx context.Context, ids []serviceID, do func(context.Context, serviceID) error) error {
-	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(parallelReads)
-	for _, id := range ids {
-		if running.Err() != nil {
-			break
-		}
-		group.Go(func() error { return do(running, id) })
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return context.Cause(ctx)
-}
-
 // concernsOneService tells a fault that leaves the other services readable from a failed connection.
 func concernsOneService(err error) bool {
 	switch refusalCode(err) {
 	case http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusInternalServerError:
 		return true
 	default:
-		return errors.Is(err, rpc.ErrShape)
+		return errors.Is(err, registries.ErrShape)
 	}
 }
 
@@ -266,17 +241,14 @@ func refusalCode(err error) int {
 	if refusal, ok := errors.AsType[*rpc.RefusalError](err); ok {
 		return refusal.Code
 	}
-	if status, ok := errors.AsType[*registries.StatusError](err); ok {
-		return status.Code
-	}
-	return 0
+	return registries.StatusCode(err)
 }
 
 // wholeList accepts a name list only if it is as long as the server says.
 func wholeList(names []string, count *int) ([]string, error) {
 	switch {
 	case count == nil:
-		return nil, fmt.Errorf("%w: no count of services", rpc.ErrShape)
+		return nil, fmt.Errorf("%w: no count of services", registries.ErrShape)
 	case len(names) != *count:
 		return nil, fmt.Errorf("partial list: %d of %d names", len(names), *count)
 	default:

@@ -14,7 +14,6 @@ import (
 	"waypost/internal/field"
 	"waypost/internal/secret"
 	"waypost/registries"
-	"waypost/registries/nacos/rpc"
 )
 
 const (
@@ -97,10 +96,8 @@ func (l *serverList) current(ctx context.Context, client *registries.HTTPClient,
 // follow fails once the address server no longer lists the server in use.
 func (l *serverList) follow(ctx context.Context, client *registries.HTTPClient, sink registries.Sink, inUse registries.Server) error {
 	for l.addressServer != nil {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(l.every):
+		if err := registries.Sleep(ctx, l.every); err != nil {
+			return err
 		}
 		servers, err := l.current(ctx, client, sink)
 		if err != nil {
@@ -134,7 +131,7 @@ func (l *serverList) parse(body string) (*registries.Servers, error) {
 	case len(addresses) == 0:
 		return nil, errors.New("the list is empty")
 	case strings.ContainsAny(body, `/@<{"?#`):
-		return nil, fmt.Errorf("%w: not one host or host:port a line", rpc.ErrShape)
+		return nil, fmt.Errorf("%w: not one host or host:port a line", registries.ErrShape)
 	}
 	common := l.template
 	common.Domain = secret.URLs(strings.Join(addresses, ","))

@@ -110,16 +110,17 @@ func (s *Settings) scope() (scope, error) {
 }
 
 func (s *Settings) credentials(common *registries.Common) (credentials, error) {
+	key := func(inEntry secret.Value, name string) secret.Value {
+		return secret.Value(strings.TrimSpace(cmp.Or(inEntry, common.Secret[name]).Reveal()))
+	}
 	c := credentials{
-		username:  common.Secret["nacosUsername"].Reveal(),
-		password:  common.Secret["nacosPassword"],
-		accessKey: cmp.Or(s.AccessKey, common.Secret["nacosAccessKey"]),
-		secretKey: cmp.Or(s.SecretKey, common.Secret["nacosSecretKey"]),
+		Login:     common.Login("nacosUsername", "nacosPassword"),
+		accessKey: key(s.AccessKey, "nacosAccessKey"), secretKey: key(s.SecretKey, "nacosSecretKey"),
 	}
 	switch {
 	case (c.accessKey == "") != (c.secretKey == ""):
 		return c, field.Errorf("nacosAccessKey", "nacosAccessKey and nacosSecretKey must be set together")
-	case (c.username == "") != (c.password == ""):
+	case (c.Username == "") != (c.Password == ""):
 		return c, field.Errorf("authSecretName", "the Secret must have both nacosUsername and nacosPassword")
 	case common.AuthSecretName != "" && c == credentials{}:
 		return c, field.Errorf("authSecretName", "the Secret has no nacosUsername and nacosPassword")

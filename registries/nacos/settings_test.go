@@ -47,6 +47,14 @@ func TestTargetAndReach(t *testing.T) {
 	}
 }
 
+func TestSecretMadeFromFiles(t *testing.T) {
+	got, err := new(Settings).credentials(&registries.Common{Secret: map[string]secret.Value{
+		"nacosUsername": "reader\n", "nacosPassword": "pass word \r\n", "nacosAccessKey": "ak\n", "nacosSecretKey": "sk\n",
+	}})
+	require.NoError(t, err)
+	require.Equal(t, credentials{registries.Login{Username: "reader", Password: "pass word "}, "ak", "sk"}, got)
+}
+
 func TestInvalidSettings(t *testing.T) {
 	for cause, edit := range map[string]func(*entry){
 		"domain":                  func(e *entry) { e.Domain = "" },

@@ -36,7 +36,7 @@ func (s *source) Watch(ctx context.Context, sink registries.Sink) error {
 		session := &session{
 			server: server, web: web,
 			auth:        newAuth(s.credentials.on(server), web, sink),
-			mirror:      &mirror{view: newView(&s.scope, sink), every: s.namePoll, cue: make(cue, 1)},
+			mirror:      &mirror{view: newView(&s.scope, sink), every: s.namePoll, cue: make(registries.Cue, 1)},
 			whileListed: func(ctx context.Context) error { return s.servers.follow(ctx, client, sink, server) },
 		}
 		if s.overHTTP {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -13,8 +12,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/go-json-experiment/json"
+
 	"waypost/registries"
-	"waypost/registries/nacos/rpc"
 )
 
 const (
@@ -123,11 +123,11 @@ func parsePush(datagram []byte) (id serviceID, sequence int64, err error) {
 		Data     string `json:"data"`
 		Sequence int64  `json:"lastRefTime"`
 	}
-	if err := json.NewDecoder(io.LimitReader(body, maxPushBytes)).Decode(&push); err != nil {
+	if err := json.UnmarshalRead(io.LimitReader(body, maxPushBytes), &push, registries.LenientJSON); err != nil {
 		return id, 0, err
 	}
 	var info serviceInfo
-	if err := rpc.Decode([]byte(push.Data), &info); err != nil {
+	if err := registries.DecodeJSON([]byte(push.Data), &info); err != nil {
 		return id, 0, err
 	}
 	return info.id(), push.Sequence, nil

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"waypost/registries"
-	"waypost/resolver"
 )
 
 // subscription is what one connection knows of one Nacos service.
@@ -71,15 +70,7 @@ func (v *view) retarget(targets map[string]*target) (dropped []serviceID) {
 			dropped = append(dropped, id)
 		}
 	}
-	var gone []resolver.Service
-	for key := range v.targets {
-		if targets[key] == nil {
-			gone = append(gone, resolver.Service{Key: key})
-		}
-	}
-	if len(gone) > 0 {
-		v.sink.Put(gone...)
-	}
+	registries.RemoveMissing(v.sink, v.targets, targets)
 	v.targets = targets
 	return dropped
 }

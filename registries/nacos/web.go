@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"waypost/registries"
-	"waypost/registries/nacos/rpc"
 )
 
 // apiBase takes a path in the server's URL as its context path.
@@ -57,5 +56,5 @@ func (w webAPI) call(ctx context.Context, method, path string, params url.Values
 	if err != nil {
 		return err
 	}
-	return rpc.Decode(body, reply)
+	return registries.DecodeJSON(body, reply)
 }

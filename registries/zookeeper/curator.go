@@ -2,29 +2,29 @@ package zookeeper
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"waypost/registries"
 	"waypost/registries/dubbo"
 	"waypost/resolver"
 )
 
 // record is the JSON in which Curator registers an instance, for Spring Cloud and Dubbo 3 alike.
 type record struct {
-	Address string  `json:"address"`
-	Port    scalar  `json:"port"`
-	SSLPort scalar  `json:"sslPort"`
-	Enabled *bool   `json:"enabled"`
-	Payload payload `json:"payload"`
+	Address string            `json:"address"`
+	Port    registries.Scalar `json:"port"`
+	SSLPort registries.Scalar `json:"sslPort"`
+	Enabled *bool             `json:"enabled"`
+	Payload payload           `json:"payload"`
 }
 
 type payload struct {
 	// Class is missing where the client is not written in Java.
-	Class    string            `json:"@class"`
-	Metadata map[string]scalar `json:"metadata"`
+	Class    string                       `json:"@class"`
+	Metadata map[string]registries.Scalar `json:"metadata"`
 }
 
 // UnmarshalJSONFrom takes what fits, since plain Curator allows any payload at all.
@@ -32,34 +32,14 @@ func (p *payload) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	type fields payload
 	data, err := decoder.ReadValue()
 	if err == nil {
-		_ = json.Unmarshal(data, (*fields)(p), lenient)
+		_ = json.Unmarshal(data, (*fields)(p), registries.LenientJSON)
 	}
 	return err
 }
-
-// scalar is a JSON string, number or boolean as text. Null is empty.
-type scalar string
-
-// structured stands for an object or a list.
-const structured scalar = "\x00"
-
-func (s *scalar) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	if kind := decoder.PeekKind(); kind == '{' || kind == '[' {
-		*s = structured
-		return decoder.SkipValue()
-	}
-	token, err := decoder.ReadToken()
-	if err == nil && token.Kind() != 'n' {
-		*s = scalar(token.String())
-	}
-	return err
-}
-
-var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 func parseRecord(data []byte) (*record, bool) {
 	var r record
-	err := json.Unmarshal(data, &r, lenient)
+	err := json.Unmarshal(data, &r, registries.LenientJSON)
 	return &r, err == nil && r.Address != ""
 }
 
@@ -73,8 +53,8 @@ func (r *record) isDubbo() bool {
 func (r *record) metadata() map[string]string {
 	metadata := make(map[string]string, len(r.Payload.Metadata))
 	for key, value := range r.Payload.Metadata {
-		if value != "" && value != structured {
-			metadata[key] = string(value)
+		if text := value.Text(); text != "" {
+			metadata[key] = text
 		}
 	}
 	return metadata
@@ -97,30 +77,21 @@ func (r *record) status() resolver.Status {
 func (r *record) provider(application string) dubbo.Provider {
 	params := r.metadata()
 	params["application"] = application
-	return dubbo.Provider{Host: r.Address, Port: portNumber(r.Port), Params: params, Status: r.status()}
+	return dubbo.Provider{Host: r.Address, Port: int(r.Port.Int()), Params: params, Status: r.status()}
 }
 
 func (r *record) instance() resolver.Instance {
 	metadata := r.metadata()
 	delete(metadata, statusKey)
 	instance := resolver.Instance{Host: r.Address, Meta: resolver.NewMetadata(metadata), Weight: 1, Status: r.status()}
-	if portNumber(r.SSLPort) > 0 {
+	if r.SSLPort.Int() > 0 {
 		protocol := resolver.HTTPS
 		if named := resolver.ParseProtocol(metadata[resolver.KeyProtocol]); named == resolver.GRPC || named == resolver.GRPCS {
 			protocol = resolver.GRPCS
 		}
-		instance.Ports = []resolver.Port{{Protocol: protocol, Number: portNumber(r.SSLPort)}}
+		instance.Ports = []resolver.Port{{Protocol: protocol, Number: int(r.SSLPort.Int())}}
 	} else if port := cmp.Or(r.Port, r.SSLPort); port != "" {
-		instance.Ports = []resolver.Port{{Number: portNumber(port)}}
+		instance.Ports = []resolver.Port{{Number: int(port.Int())}}
 	}
 	return instance
-}
-
-// portNumber is 0, which is out of range, for anything but an integer.
-func portNumber(number scalar) int {
-	port, err := strconv.Atoi(string(number))
-	if err != nil {
-		return 0
-	}
-	return port
 }

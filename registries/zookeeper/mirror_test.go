@@ -65,12 +65,6 @@ func waitWeight(m *conformance.Mirror, name string, want float32) {
 	})
 }
 
-func waitNote(m *conformance.Mirror, text string, shown bool) {
-	m.WaitStatus(fmt.Sprintf("noting %q: %t", text, shown), func(s registries.Status) bool {
-		return s.Healthy && strings.Contains(strings.Join(s.Notes, "\n"), text) == shown
-	})
-}
-
 func provider(iface, at, more string) string {
 	return peers.ProviderNode(iface, "dubbo", netip.MustParseAddrPort(at), more)
 }
@@ -136,10 +130,10 @@ func remoteMetadata(t *tree) {
 
 func springStatus(t *tree) {
 	m := t.start()
-	waitNote(m, "chroot /spring-status does not exist", true)
+	m.WaitNote("chroot /spring-status does not exist", true)
 	t.replay("spring-up")
 	m.WaitEndpoints("v2._version.search.services.zookeeper", "10.77.0.1:8081")
-	waitNote(m, "chroot", false)
+	m.WaitNote("chroot", false)
 	t.replay("spring-out-of-service")
 	m.WaitEndpoints("search.services.zookeeper")
 	t.replay("spring-up")
@@ -185,11 +179,11 @@ func overrideRules(t *tree) {
 	require.Len(t, m.Endpoints(shop), 1, "a rule for one interface leaves the application alone")
 
 	t.put(serviceRule, "configs: [")
-	waitNote(m, "not a valid override rule", true)
+	m.WaitNote("not a valid override rule", true)
 	require.Empty(t, m.Endpoints(blueCart), "the last good rule stays")
 	t.remove(serviceRule)
 	waitWeight(m, blueCart, 2)
-	waitNote(m, "override rule", false)
+	m.WaitNote("override rule", false)
 	t.remove("/dubbo/config")
 	t.remove(override)
 	waitWeight(m, blueCart, 1)
@@ -219,10 +213,10 @@ func refusals(t *tree) {
 
 	t.put("/services/open/1", peers.SpringNode("192.0.2.2", 80, "UP"))
 	wrong.WaitEndpoints("open.services.zookeeper", "192.0.2.2:80")
-	waitNote(wrong, "access denied", true)
+	wrong.WaitNote("access denied", true)
 	t.setACL("/services/vault/1", open)
 	wrong.WaitEndpoints("vault.services.zookeeper", "192.0.2.1:80")
-	waitNote(wrong, "access denied", false)
+	wrong.WaitNote("access denied", false)
 }
 
 func refusedAfterReconnect(t *tree) {
@@ -243,14 +237,14 @@ func refusedAfterReconnect(t *tree) {
 	t.setACL("/dubbo/a.B/providers", locked)
 	t.remove(provider("a.B", "192.0.2.2:1", "&version=2"))
 	proxy.Restore(t)
-	waitNote(m, "access denied", true)
+	m.WaitNote("access denied", true)
 	require.Len(t, m.Endpoints(one), 1)
 	require.Len(t, m.Endpoints(two), 1)
 
 	t.setACL("/dubbo/a.B/providers", open)
 	m.WaitEndpoints(two)
 	m.WaitEndpoints(one, "192.0.2.1:1")
-	waitNote(m, "access denied", false)
+	m.WaitNote("access denied", false)
 }
 
 // filters locks what is filtered out, so that reading it would show.

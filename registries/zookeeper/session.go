@@ -65,7 +65,7 @@ func (s *source) open(ctx context.Context, server registries.Server) (*session, 
 	})
 	// The library would wait ten times as long for the handshake.
 	defer time.AfterFunc(s.timeout*2/3, func() { z.fail(errSilent) }).Stop()
-	if err := z.greet(s.digest.Reveal()); err != nil {
+	if err := z.greet(s.login); err != nil {
 		err = z.blame(err)
 		z.close()
 		return nil, err
@@ -85,9 +85,9 @@ func (s *source) dial(ctx context.Context, server registries.Server) (net.Conn, 
 	return (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext(ctx, "tcp", server.Address())
 }
 
-func (z *session) greet(digest string) error {
-	if digest != "" {
-		if err := z.conn.AddAuth("digest", []byte(digest)); err != nil {
+func (z *session) greet(login registries.Login) error {
+	if login.Username != "" {
+		if err := z.conn.AddAuth("digest", []byte(login.Username+":"+login.Password.Reveal())); err != nil {
 			return fmt.Errorf("authenticate: %w", err)
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"unicode"
 
 	"waypost/internal/field"
-	"waypost/internal/secret"
 	"waypost/registries"
 )
 
@@ -55,7 +54,7 @@ func (s *Settings) Plan(common *registries.Common) (registries.Plan, error) {
 	}
 	var chrootErr, authErr, timeoutErr error
 	src.chroot, chrootErr = s.chroot(servers.All())
-	src.digest, authErr = digest(common.Secret, servers.All())
+	src.login, authErr = login(common, servers.All())
 	if src.timeout < time.Second || src.timeout > time.Hour {
 		timeoutErr = field.Errorf("zkSessionTimeout", "must be between 1s and 1h")
 	}
@@ -135,21 +134,18 @@ func cleanPath(name, text string) (string, error) {
 	return strings.TrimSuffix(path.Clean("/"+text), "/"), nil
 }
 
-func digest(secrets map[string]secret.Value, servers []registries.Server) (secret.Value, error) {
-	if len(secrets) > 0 {
-		user, password := secrets["zkUsername"], secrets["zkPassword"]
-		if user == "" || password == "" {
-			return "", field.Errorf("authSecretName", "the Secret needs the keys zkUsername and zkPassword")
-		}
-		// A Secret made from a file usually ends in a line break.
-		return secret.Value(strings.TrimSpace(user.Reveal()) + ":" + strings.TrimRight(password.Reveal(), "\r\n")), nil
+// login is the Secret's, or else the first in a server's URL: a connect string has one for all.
+func login(common *registries.Common, servers []registries.Server) (registries.Login, error) {
+	login := common.Login("zkUsername", "zkPassword")
+	if len(common.Secret) > 0 && (login.Username == "" || login.Password == "") {
+		return login, field.Errorf("authSecretName", "the Secret needs the keys zkUsername and zkPassword")
 	}
 	for _, server := range servers {
-		if server.Username != "" {
-			return secret.Value(server.Username+":") + server.Password, nil
+		if login.Username == "" {
+			login = server.Login()
 		}
 	}
-	return "", nil
+	return login, nil
 }
 
 // labelOf is a root's part in source names: "apps-prod" for /apps/prod.

@@ -17,7 +17,7 @@ func TestPlan(t *testing.T) {
 	require.Equal(t, "a.test:2182,b.test:2181/team", plan.Target)
 	require.Equal(t, []string{"apps-prod", "default"}, plan.Reach.Namespaces)
 	require.Equal(t, []string{"zkServicesPath /dubbo has no effect: it is always read"}, plan.Remarks)
-	require.Equal(t, "app:hunter2", plan.Source.(*source).digest.Reveal())
+	require.Equal(t, registries.Login{Username: "app", Password: "hunter2"}, plan.Source.(*source).login)
 }
 
 func TestInvalidSettings(t *testing.T) {

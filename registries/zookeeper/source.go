@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"waypost/internal/secret"
 	"waypost/internal/tlsconfig"
 	"waypost/registries"
 )
@@ -12,7 +11,7 @@ import (
 type source struct {
 	servers        *registries.Servers
 	tls            *tlsconfig.Client
-	digest         secret.Value // "user:password"
+	login          registries.Login
 	timeout, retry time.Duration
 	chroot         string
 	dubboRoot      string

@@ -3,6 +3,7 @@ package main
 import (
 	"time"
 
+	"waypost/registries"
 	"waypost/registries/nacos/rpc"
 	"waypost/test/harness"
 	"waypost/test/peers"
@@ -67,7 +68,7 @@ func (n nacosSubject) Watch(b *B, service registryService, changed func()) {
 				Hosts []struct{} `json:"hosts"`
 			} `json:"serviceInfo"`
 		}
-		if err := rpc.Decode(push.Body, &body); err != nil || push.Type != "NotifySubscriberRequest" {
+		if err := registries.DecodeJSON(push.Body, &body); err != nil || push.Type != "NotifySubscriberRequest" {
 			return err
 		}
 		if len(body.Info.Hosts) != len(service.Instances) {

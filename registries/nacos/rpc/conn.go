@@ -20,6 +20,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+
+	"waypost/registries"
 )
 
 const (
@@ -240,7 +242,7 @@ func (c *Conn) acknowledge(stream pb.BiRequestStream_RequestBiStreamClient, push
 		RequestID string          `json:"requestId"`
 		Abilities map[string]bool `json:"abilityTable"`
 	}
-	if err := Decode(push.Body, &request); err != nil {
+	if err := registries.DecodeJSON(push.Body, &request); err != nil {
 		return fmt.Errorf("%.60q: %w", push.Type, err)
 	}
 	switch push.Type {

@@ -1,13 +1,13 @@
 package rpc
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	pb "github.com/nacos-group/nacos-sdk-go/v2/api/grpc"
 	"google.golang.org/protobuf/types/known/anypb"
+
+	"waypost/registries"
 )
 
 // Error codes of the protocol.
@@ -18,12 +18,6 @@ const (
 )
 
 const resultOK = 200
-
-// ErrShape marks a message that arrived whole but is not what was asked for.
-var ErrShape = errors.New("reply of the wrong shape")
-
-// lenient keeps one odd string in an instance's metadata from spoiling the whole message.
-var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // Fields is the body of an outgoing message.
 type Fields map[string]any
@@ -61,30 +55,22 @@ func (r *RefusalError) Error() string {
 
 // NewPayload wraps a message for the wire.
 func NewPayload(kind string, headers map[string]string, body any) (*pb.Payload, error) {
-	data, err := json.Marshal(body, lenient)
+	data, err := json.Marshal(body, registries.LenientJSON)
 	if err != nil {
 		return nil, fmt.Errorf("encode %s: %w", kind, err)
 	}
 	return &pb.Payload{Metadata: &pb.Metadata{Type: kind, Headers: headers}, Body: &anypb.Any{Value: data}}, nil
 }
 
-// Decode reads a JSON message; any failure is an ErrShape.
-func Decode(data []byte, into any) error {
-	if err := json.Unmarshal(data, into, lenient); err != nil {
-		return fmt.Errorf("%w: %w", ErrShape, err)
-	}
-	return nil
-}
-
 // readReply accepts only result code 200 as data: a refused list still says "count 0".
 func readReply(payload *pb.Payload, reply Reply) error {
-	if err := Decode(payload.GetBody().GetValue(), reply); err != nil {
+	if err := registries.DecodeJSON(payload.GetBody().GetValue(), reply); err != nil {
 		return err
 	}
 	generic := payload.GetMetadata().GetType() == "ErrorResponse"
 	switch result := reply.result(); {
 	case result.ResultCode == 0:
-		return fmt.Errorf("%w: no result code", ErrShape)
+		return fmt.Errorf("%w: no result code", registries.ErrShape)
 	case result.ResultCode != resultOK || generic:
 		return &RefusalError{Code: result.ErrorCode, Message: result.Message, Generic: generic}
 	default:
