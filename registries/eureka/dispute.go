@@ -2,7 +2,6 @@ package eureka
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -55,11 +54,11 @@ func (m *mirror) reconcile(ctx context.Context, full apps, changed reply) (apps,
 				continue
 			}
 			disputes++
-			exists, err := m.exists(ctx, app, changed.identities[i.id])
+			exists, known, err := m.exists(ctx, app, changed.identities[i.id])
 			if err != nil {
 				return nil, fmt.Errorf("read one instance: %w", err)
 			}
-			if exists == inFull {
+			if known && exists == inFull {
 				m.disproved[changeOf(app, i)] = true
 			}
 		}
@@ -76,10 +75,12 @@ func (a apps) has(app string, i instance) bool {
 	return found
 }
 
-func (m *mirror) exists(ctx context.Context, app, id string) (bool, error) {
-	err := m.get(ctx, "/apps/"+url.PathEscape(app)+"/"+url.PathEscape(id), func(*http.Response) error { return nil })
-	if refusal, ok := errors.AsType[*registries.StatusError](err); ok && refusal.Code == http.StatusNotFound {
-		return false, nil
+// exists knows nothing if the server turns the path down, as Tomcat does for an id
+// with a slash. One such instance must not fail every poll.
+func (m *mirror) exists(ctx context.Context, app, id string) (exists, known bool, err error) {
+	err = m.get(ctx, "/apps/"+url.PathEscape(app)+"/"+url.PathEscape(id), func(*http.Response) error { return nil })
+	if code := registries.StatusCode(err); code >= http.StatusBadRequest && code < http.StatusInternalServerError {
+		return false, code == http.StatusNotFound, nil
 	}
-	return err == nil, err
+	return err == nil, err == nil, err
 }

@@ -3,7 +3,6 @@ package eureka
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -30,33 +29,42 @@ func TestOneOfTheCachesIsBehind(t *testing.T) {
 	for name, c := range map[string]struct {
 		full, delta string
 		served      int
+		unreadable  bool
 	}{
-		"the full fetch lacks an addition": {one, added, 2},
-		"the full fetch lacks a deletion":  {both, deleted, 1},
-		"the delta lacks an addition":      {both, deleted, 2},
-		"the delta lacks a deletion":       {one, added, 1},
+		"the full fetch lacks an addition": {one, added, 2, false},
+		"the full fetch lacks a deletion":  {both, deleted, 1, false},
+		"the delta lacks an addition":      {both, deleted, 2, false},
+		"the delta lacks a deletion":       {one, added, 1, false},
+		"the single read is refused":       {one, added, 2, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var fulls atomic.Int32
-			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			addr := conformance.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				switch {
 				case strings.HasSuffix(r.URL.Path, "/apps"):
 					fulls.Add(1)
 					fmt.Fprint(w, c.full)
 				case strings.HasSuffix(r.URL.Path, "/delta"):
 					fmt.Fprint(w, c.delta)
+				case c.unreadable:
+					w.WriteHeader(http.StatusBadRequest) // as Tomcat does for an id with a slash
 				case c.served == 1:
 					http.NotFound(w, r)
 				}
 			}))
-			t.Cleanup(server.Close)
-			common := registries.Common{Domain: secret.URLs(server.URL), RefreshInterval: 10 * time.Millisecond}
-			m := conformance.StartMirror(t, Type, common, &Settings{FullRefreshInterval: 30 * time.Millisecond})
-			m.WaitStatus("past a full fetch", func(registries.Status) bool { return fulls.Load() > 2 })
+			start := func(interval time.Duration) *conformance.Mirror {
+				common := registries.Common{Domain: secret.URLs(addr), RefreshInterval: interval}
+				m := conformance.StartMirror(t, Type, common, &Settings{FullRefreshInterval: 3 * interval})
+				m.WaitHealthy()
+				return m
+			}
+			require.Len(t, start(time.Hour).Endpoints("orders.eureka"), c.served, "after the first poll")
+			m := start(10 * time.Millisecond)
 			for ; fulls.Load() < 10; time.Sleep(time.Millisecond) {
 				require.Len(t, m.Endpoints("orders.eureka"), c.served)
 			}
+			require.Zero(t, m.Status().Failures)
 		})
 	}
 }

@@ -65,26 +65,20 @@ type mirror struct {
 func (m *mirror) poll(ctx context.Context) error {
 	// The wall clock, because the monotonic one stops while a machine sleeps.
 	now := time.Now().Round(0)
-	gap := now.Sub(m.lastPoll)
+	fullDue := now.Sub(m.lastPoll) > maxGap || time.Since(m.lastFull) >= m.fullInterval
 	m.lastPoll = now
-	var next apps
-	var err error
-	if m.apps == nil || gap > maxGap {
-		next, err = m.fetchAll(ctx)
-	} else {
-		next, err = m.catchUp(ctx)
-	}
+	next, err := m.catchUp(ctx, fullDue)
 	if err == nil {
 		m.publish(next)
 	}
 	return err
 }
 
-// catchUp applies a delta, and fetches everything if the hash disagrees or it is time to.
-func (m *mirror) catchUp(ctx context.Context) (apps, error) {
+// catchUp applies a delta, and fetches everything if that is due or the hash
+// disagrees. The first poll too needs its delta, since a full fetch may come from a cache.
+func (m *mirror) catchUp(ctx context.Context, fullDue bool) (apps, error) {
 	delta, err := m.fetch(ctx, deltaRoute, nil)
-	if refusal, ok := errors.AsType[*registries.StatusError](err); ok &&
-		(refusal.Code == http.StatusForbidden || refusal.Code == http.StatusNotFound) {
+	if code := registries.StatusCode(err); code == http.StatusForbidden || code == http.StatusNotFound {
 		m.sink.Note(deltaTopic, "the server gives no deltas, so each poll fetches the whole registry")
 		return m.fetchAll(ctx)
 	}
@@ -95,9 +89,12 @@ func (m *mirror) catchUp(ctx context.Context) (apps, error) {
 	restarted := delta.version < m.version
 	m.version = delta.version
 	m.dropDisproved(delta.apps)
-	expected := m.apps.with(delta.apps)
+	var expected apps
+	if m.apps != nil {
+		expected = m.apps.with(delta.apps)
+	}
 	agreed := expected.hash() == delta.hash
-	if agreed && !restarted && time.Since(m.lastFull) < m.fullInterval {
+	if agreed && !restarted && !fullDue {
 		return expected, nil
 	}
 	actual, err := m.fetchAll(ctx)
