@@ -1,8 +1,15 @@
 package consul
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"waypost/registries"
 )
 
 // Consul answers 200 and leaves out what a token may not read. These rules tell
@@ -36,6 +43,17 @@ func (l *serviceList) refusal(previous *serviceList, namespaced bool) error {
 // hides reports whether what has left the list since previous is only hidden.
 // A removal moves the index; an edit to a policy does not.
 func (l *serviceList) hides(previous *serviceList) bool { return l.index == previous.index }
+
+// denied asks whether the token lacks service:read on a name. Unlike the catalog,
+// the endpoint for a service's config entry refuses aloud, whether or not there is one.
+// Only Consul's own words count: a proxy's 403 would make every removal look hidden.
+func (c *client) denied(ctx context.Context, name string) (bool, error) {
+	_, err := c.getPatiently(ctx, query{path: "/config/service-defaults/" + url.PathEscape(name)}, func(io.Reader) error { return nil })
+	if refusal, ok := errors.AsType[*registries.StatusError](err); ok {
+		return refusal.Code == http.StatusForbidden && strings.Contains(refusal.Body, "Permission denied"), nil
+	}
+	return false, err
+}
 
 func (l *nodeList) refusal(previous *nodeList) error {
 	switch {

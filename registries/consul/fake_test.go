@@ -23,8 +23,9 @@ type fake struct {
 	requests                map[string]int
 	// intercept may answer a request in the fake's place.
 	intercept func(http.ResponseWriter, *http.Request) bool
-	// hidden is a service that ACLs leave out, and say so.
+	// hidden is a service that ACLs leave out. They say so, unless the fake is old.
 	hidden string
+	old    bool
 }
 
 func newFake() *fake {
@@ -98,15 +99,23 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	wait, _ := time.ParseDuration(r.FormValue("wait"))
 	timeout := time.After(wait)
 	f.mu.Lock()
-	intercept := f.intercept
+	intercept, hidden := f.intercept, f.hidden
 	f.mu.Unlock()
 	if intercept != nil && intercept(w, r) {
+		return
+	}
+	if name, ok := strings.CutPrefix(r.URL.Path, "/v1/config/service-defaults/"); ok {
+		if name == hidden {
+			http.Error(w, "rpc error making call: Permission denied", http.StatusForbidden)
+		} else {
+			http.NotFound(w, r)
+		}
 		return
 	}
 	for expired := false; ; {
 		f.mu.Lock()
 		body, index := f.answer(r.URL.Path)
-		changed, filtered := f.changed, f.hidden != ""
+		changed, filtered := f.changed, f.hidden != "" && !f.old
 		f.mu.Unlock()
 		if index > after || expired {
 			f.mu.Lock()

@@ -38,7 +38,7 @@ type summary struct {
 type reading struct {
 	summary
 	instances []resolver.Instance
-	filtered  bool
+	filtered  bool // ACLs hid some of it, or all
 }
 
 func (c *client) readService(ctx context.Context, name string) (reading, error) {
@@ -49,10 +49,12 @@ func (c *client) readService(ctx context.Context, name string) (reading, error) 
 	got, err := c.getPatiently(ctx, query{path: "/health/service/" + url.PathEscape(name)}, func(body io.Reader) error {
 		return read.decode(body, c.settings.Sidecars)
 	})
+	if read.filtered = got.filtered; err == nil && len(read.nodes) == 0 && !read.filtered {
+		read.filtered, err = c.denied(ctx, name)
+	}
 	if err != nil {
 		return reading{}, fmt.Errorf("read service %q: %w", name, err)
 	}
-	read.filtered = got.filtered
 	return read, nil
 }
 

@@ -114,12 +114,29 @@ func TestFiltersApplyBeforeReading(t *testing.T) {
 	require.Zero(t, f.count(servicePath+"un"))
 }
 
-func TestServiceFilteredByACLsIsKept(t *testing.T) {
+// The index moves, as it does when a registration lands in the same wait as the edit to the policy.
+func TestServiceHiddenByACLsIsKept(t *testing.T) {
+	for name, old := range map[string]bool{"flagged": false, "not flagged": true} {
+		t.Run(name, func(t *testing.T) {
+			f := crowdedFake()
+			m := startMirror(t, f, Settings{}, registries.Common{})
+			f.write(func() { f.hidden, f.old, f.services = "orders", old, f.index })
+			m.WaitStatus("past the edit", func(s registries.Status) bool { return len(s.Notes) > 0 || m.Endpoints(orders) == nil })
+			require.Equal(t, []string{"192.0.2.1:80"}, m.Endpoints(orders))
+			m.WaitNote("hidden", true)
+		})
+	}
+}
+
+func TestRemovalBehindAProxyThatPassesFewPaths(t *testing.T) {
 	f := crowdedFake()
+	f.setIntercept(func(w http.ResponseWriter, r *http.Request) bool {
+		return conformance.RefuseIf(strings.HasPrefix(r.URL.Path, "/v1/config/"), w, http.StatusForbidden)
+	})
 	m := startMirror(t, f, Settings{}, registries.Common{})
-	f.write(func() { f.hidden, f.services = "orders", f.index })
-	m.WaitNote("hidden", true)
-	m.WaitEndpoints(orders, "192.0.2.1:80")
+	f.deregister("1")
+	m.WaitEndpoints(orders)
+	require.Zero(t, m.Status().Failures)
 }
 
 func TestLostDataBehindAnOpenConnection(t *testing.T) {

@@ -4,10 +4,12 @@ package registries_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/miekg/dns"
@@ -119,8 +121,11 @@ func TestConsulACLs(t *testing.T) {
 	requireRcode(t, w, "orders.dc1.consul", dns.RcodeServerFailure)
 
 	allow(readServices + readNodes)
-	w.SetConfig(t, bridge(entry("consul", consul.Port, "authSecretName: acl, refreshInterval: 200ms, removalGrace: 1ms"))+
-		"---\n{apiVersion: v1, kind: Secret, metadata: {name: acl}, stringData: {consulToken: "+token.SecretID+"}}\n")
+	config := func(more string) string {
+		return bridge(entry("consul", consul.Port, "authSecretName: acl, removalGrace: 1ms"+more)) +
+			"---\n{apiVersion: v1, kind: Secret, metadata: {name: acl}, stringData: {consulToken: " + token.SecretID + "}}\n"
+	}
+	w.SetConfig(t, config(", refreshInterval: 200ms"))
 	w.WaitAddresses(t, "orders.dc1.consul", "192.0.2.1")
 
 	for _, step := range []struct {
@@ -138,6 +143,24 @@ func TestConsulACLs(t *testing.T) {
 		allow(readServices + readNodes)
 		w.WaitStatus(t, "consul", func(s registries.Status) bool { return healthy(s) && len(s.Notes) == 0 })
 	}
+
+	// With the default wait, it is the registration that ends it and brings the shorter list.
+	w.SetConfig(t, config(""))
+	consul.Register(t, peers.ConsulInstance{Service: "cart", Address: "192.0.2.2", Port: 80})
+	w.WaitAddresses(t, "cart.dc1.consul", "192.0.2.2")
+	harness.Eventually(t, func() error {
+		if strings.Count(w.Log(), "entry changed") < 2 {
+			return errors.New("the edit has not been applied")
+		}
+		return nil
+	})
+	w.WaitStatus(t, "consul", healthy)
+	allow(readServices + readNodes + `service "orders" {policy="deny"}`)
+	consul.Register(t, peers.ConsulInstance{Service: "mail", Address: "192.0.2.3", Port: 80})
+	w.WaitStatus(t, "consul", noted("hidden"))
+	require.Equal(t, []string{"192.0.2.1"}, w.Addresses(t, "orders.dc1.consul"))
+	consul.Deregister(t, peers.ConsulInstance{Service: "cart", Address: "192.0.2.2", Port: 80})
+	w.WaitAddresses(t, "cart.dc1.consul")
 }
 
 func TestConsulDatacentersOverTLS(t *testing.T) {
