@@ -27,6 +27,8 @@ type Catalog struct {
 	mcp     atomic.Pointer[MCPList]
 	version atomic.Uint64
 	loading atomic.Int64
+	// prefixed counts the loading sources whose reach has a prefix.
+	prefixed atomic.Int64
 
 	onChange func(before, after *Record)
 

@@ -109,7 +109,7 @@ func (c *Catalog) awaits(name string) bool {
 			return true
 		}
 	}
-	return false
+	return c.awaitsPrefix(name)
 }
 
 // cutLast splits the last label off a name.

@@ -112,6 +112,24 @@ func TestMissesAreNotReadyOnlyWithinReach(t *testing.T) {
 	require.Equal(t, "missing", c.ask("shop.nacos"))
 }
 
+func TestReachWithAPrefix(t *testing.T) {
+	for _, iface := range []string{"com.example.Cart", "Cart$Item", "a." + strings.Repeat("Long", 14), "a." + strings.Repeat("Long", 20)} {
+		c, prefix := newTestCatalog(), "providers:"+iface+":"
+		loading := c.AddSource(Origin{ID: "n", Zone: "nacos", Reach: Reach{Namespaces: []string{"default"}, Prefix: prefix}})
+		for _, variant := range []string{"1.0.0:", "2:some-long-group", "2:組"} {
+			for _, name := range []string{prefix + variant + ".nacos", prefix + variant + ".default.waypost"} {
+				require.Equal(t, "not ready", c.ask(Fold(name)), name)
+				require.Equal(t, "not ready", c.ask("_tri._tcp."+SafeName(name)), name)
+			}
+		}
+		for _, name := range []string{prefix + "1:.eureka", prefix + "1:.shop.waypost", "providers:" + iface + "s:1:.nacos", "cart.nacos"} {
+			require.Equal(t, "missing", c.ask(Fold(name)), name)
+		}
+		loading.Close()
+		require.Equal(t, "missing", c.ask(Fold(prefix+"1:.nacos")))
+	}
+}
+
 func TestANewNameSupersedesTheViewAboveIt(t *testing.T) {
 	c := newTestCatalog()
 	source := c.live(Origin{Zone: "eureka"})

@@ -61,6 +61,9 @@ type Reach struct {
 	Namespaces []string
 	// Name is the Service.Name of a source that has only one service.
 	Name string
+	// Prefix narrows the reach to the names that start with it. It ends in ":".
+	// It is for Sink.Keep, so saved state has no room for it.
+	Prefix string
 }
 
 // Freshness says how far a source's view can be trusted.

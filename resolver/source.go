@@ -112,8 +112,13 @@ func (s *Source) SetLoading(loading bool) {
 	defer c.mu.Unlock()
 	c.loading.Add(int64(delta))
 	for _, suffix := range reach {
-		c.awaited.add(suffix, delta)
+		if s.Reach.Prefix == "" {
+			c.awaited.add(suffix, delta)
+		}
 		c.countAbove(suffix, delta)
+	}
+	if s.Reach.Prefix != "" {
+		c.awaitPrefix(s.Reach.Prefix, reach, delta)
 	}
 	c.version.Add(1)
 }

@@ -88,7 +88,7 @@ func TestFormatKeepsUpWithTheModel(t *testing.T) {
 	// Instance.Source and Instance.Held are not saved: they follow from the running entry.
 	for typ, fields := range map[reflect.Type]int{
 		reflect.TypeFor[resolver.Service](): 6, reflect.TypeFor[resolver.Instance](): 9, reflect.TypeFor[resolver.Port](): 4,
-		reflect.TypeFor[resolver.MCPServer](): 4, reflect.TypeFor[resolver.Origin](): 7, reflect.TypeFor[resolver.Reach](): 3,
+		reflect.TypeFor[resolver.MCPServer](): 4, reflect.TypeFor[resolver.Origin](): 7, reflect.TypeFor[resolver.Reach](): 4,
 		reflect.TypeFor[resolver.Warmup](): 2, reflect.TypeFor[registries.Header](): 4,
 	} {
 		require.Equal(t, fields, typ.NumField(), "%v: %s", typ, advice)

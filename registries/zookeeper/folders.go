@@ -167,12 +167,13 @@ func (m *mirror) keyOf(f *folder) string {
 	return f.path()
 }
 
-// keep reports a folder that cannot be read. An interface's names are in its providers, so they are not known.
+// keep reports a folder that cannot be read. An interface's versions and groups
+// are in its providers, so only the start of its names is known.
 func (m *mirror) keep(f *folder) {
-	var reach *resolver.Reach
-	if f.root != m.dubboRoot {
-		application := f.application(nil)
-		reach = application.Reach()
+	application := f.application(nil)
+	reach := application.Reach()
+	if f.root == m.dubboRoot {
+		reach = &resolver.Reach{Namespaces: []string{defaultNamespace}, Prefix: dubbo.NamePrefix(f.iface())}
 	}
 	m.sink.Keep(m.keyOf(f), reach, f.unreadable)
 }

@@ -77,7 +77,7 @@ func TestMirror(t *testing.T) {
 	for name, test := range map[string]func(*tree){
 		"both-levels": bothLevels, "variants": variants, "remote-metadata": remoteMetadata, "spring-status": springStatus,
 		"interfaces": interfaces, "rules": overrideRules, "roots": extraRoots, "refusals": refusals,
-		"refused-after-reconnect": refusedAfterReconnect, "filters": filters, "churn": churn,
+		"refused-interface": refusedInterface, "refused-after-reconnect": refusedAfterReconnect, "filters": filters, "churn": churn,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -217,6 +217,30 @@ func refusals(t *tree) {
 	t.setACL("/services/vault/1", open)
 	wrong.WaitEndpoints("vault.services.zookeeper", "192.0.2.1:80")
 	wrong.WaitNote("access denied", false)
+}
+
+func refusedInterface(t *tree) {
+	t.z = connectAs(t.T, t.addr, "right")
+	open, locked := zk.WorldACL(zk.PermAll), t.z.ACL
+	t.z.ACL = open
+	t.put(provider("a.Open", "192.0.2.9:1", ""), "")
+	t.put(provider("a.B", "192.0.2.1:1", "&version=1.0"), "")
+	t.setACL("/dubbo/a.B/providers", locked)
+	m := t.start()
+	for name, want := range map[string]resolver.Outcome{
+		"providers:a.B:1.0:.zookeeper":                  resolver.NotReady,
+		"_dubbo._tcp.providers:a.B:2:x.default.waypost": resolver.NotReady,
+		"providers-a.b-1.0.zookeeper":                   resolver.NotReady,
+		"providers:a.B:1.0:.other.waypost":              resolver.Missing,
+		"providers:a.BC:1.0:.zookeeper":                 resolver.Missing,
+		"providers:a.Open:2:.zookeeper":                 resolver.Missing,
+		"orders.default.waypost":                        resolver.Missing,
+	} {
+		require.Equal(t, want, m.Lookup(name).Outcome, name)
+	}
+	t.setACL("/dubbo/a.B/providers", open)
+	m.WaitEndpoints("providers:a.B:1.0:.zookeeper", "192.0.2.1:1")
+	m.WaitEndpoints("providers:a.B:2:x.zookeeper")
 }
 
 func refusedAfterReconnect(t *tree) {
