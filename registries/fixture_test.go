@@ -80,7 +80,7 @@ func newWorld(t *testing.T, store Store) *world {
 
 func (w *world) run(services ...resolver.Service) *scripted {
 	entry, source := newEntry("a", "here")
-	w.Apply([]Entry{entry})
+	w.Apply([]*Entry{&entry})
 	source.now().Replace(services)
 	return source
 }

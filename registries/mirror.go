@@ -17,7 +17,7 @@ type mirror struct {
 
 	mu sync.Mutex
 	// entry is the last good version, or an invalid one if there never was any.
-	entry Entry
+	entry *Entry
 	// configError is why the entry as now written cannot run.
 	configError error
 	filter      *filter
@@ -49,27 +49,32 @@ type mirror struct {
 func (m *mirror) configure(entry *Entry) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if entry == m.entry && m.configError == nil {
+		return
+	}
 	filter, err := newFilter(entry.Common.Include, entry.Common.Exclude)
 	m.configError = cmp.Or(entry.Invalid, err)
 	first := m.source == nil
 	switch {
 	case m.configError != nil && first:
-		m.entry, m.filter = *entry, filter
-		m.entry.Invalid = m.configError
+		invalid := *entry
+		invalid.Invalid = m.configError
+		m.entry, m.filter = &invalid, filter
 		m.open()
 	case m.configError != nil:
 	case first:
-		m.entry, m.filter = *entry, filter
+		m.entry, m.filter = entry, filter
 		m.open()
 		m.start()
-	case m.entry.Invalid != nil || !sameConfig(&m.entry, entry):
+	case m.entry.Invalid != nil || !sameConfig(m.entry, entry):
 		slog.Info("entry changed", "entry", entry.ID)
 		m.halt()
-		m.entry, m.filter = *entry, filter
+		m.entry, m.filter = entry, filter
 		m.carryOver()
 		m.start()
-	case m.entry.File != entry.File:
-		if m.entry.File = entry.File; m.health.healthy {
+	default:
+		moved := m.entry.File != entry.File
+		if m.entry = entry; moved && m.health.healthy {
 			m.confirm()
 		}
 	}

@@ -13,7 +13,7 @@ func Probe(ctx context.Context, entry Entry) (services, instances int, err error
 	const checkEvery = 10 * time.Millisecond
 	r := NewReconciler(resolver.NewCatalog(entry.Type.Zone), nil)
 	defer r.Close()
-	r.Apply([]Entry{entry})
+	r.Apply([]*Entry{&entry})
 	for {
 		switch status := r.Statuses()[0]; {
 		case status.LastError != "":

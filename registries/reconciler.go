@@ -69,11 +69,11 @@ func NewReconciler(catalog *resolver.Catalog, store Store) *Reconciler {
 
 // Apply makes the entries the whole config: it starts new ones, stops removed
 // ones, rebuilds edited ones with no gap in answers, and leaves the rest alone.
-// It does not wait for any registry.
+// It does not wait for any registry. It keeps the entries, so they must not change.
 //
 // Unread lists the documents, by the start of Entry.File, that have had no good
 // version since start-up. The saved entries that were written in them stay.
-func (r *Reconciler) Apply(entries []Entry, unread ...string) {
+func (r *Reconciler) Apply(entries []*Entry, unread ...string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(unread) > 0 {
@@ -85,7 +85,7 @@ func (r *Reconciler) Apply(entries []Entry, unread ...string) {
 var errUnread = errors.New("the document that held this entry cannot be read")
 
 // savedIn stands in for the saved entries of unread documents.
-func (r *Reconciler) savedIn(unread []string, entries []Entry) []Entry {
+func (r *Reconciler) savedIn(unread []string, entries []*Entry) []*Entry {
 	files := map[string]string{}
 	for id, m := range r.mirrors {
 		files[id] = m.entry.File
@@ -98,21 +98,20 @@ func (r *Reconciler) savedIn(unread []string, entries []Entry) []Entry {
 	for i := range entries {
 		delete(files, entries[i].ID)
 	}
-	var standIns []Entry
+	var standIns []*Entry
 	for _, id := range slices.Sorted(maps.Keys(files)) {
 		if slices.ContainsFunc(unread, func(start string) bool { return strings.HasPrefix(files[id], start) }) {
-			standIns = append(standIns, Entry{ID: id, File: files[id], Invalid: errUnread})
+			standIns = append(standIns, &Entry{ID: id, File: files[id], Invalid: errUnread})
 		}
 	}
 	return standIns
 }
 
-func (r *Reconciler) apply(entries []Entry) {
+func (r *Reconciler) apply(entries []*Entry) {
 	before := r.mirrors
 	r.mirrors = make(map[string]*mirror, len(entries))
 	ordered := make([]*mirror, len(entries))
-	for i := range entries {
-		entry := &entries[i]
+	for i, entry := range entries {
 		m, known := before[entry.ID]
 		if !known {
 			m = &mirror{owner: r}

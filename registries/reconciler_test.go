@@ -14,7 +14,7 @@ func TestApplyLeavesEqualEntriesAloneAndStopsRemovedOnes(t *testing.T) {
 	inBubble(t, func(t *testing.T, w *world) {
 		source := w.run(service("orders", "10.0.0.1"))
 		same, twin := newEntry("a", "here")
-		w.Apply([]Entry{same})
+		w.Apply([]*Entry{&same})
 		require.Nil(t, twin.now())
 
 		w.Apply(nil)
@@ -29,7 +29,7 @@ func TestAnEditLeavesNoGapAndNeverWaits(t *testing.T) {
 		w.run(service("orders", "10.0.0.1"), service("cart", "10.0.0.2"), service("Admin-UI", "10.0.0.3"))
 		edited, source := newEntry("a", "elsewhere")
 		edited.Common.Exclude, edited.Common.MergeNamespace = []string{"admin-*"}, "shop"
-		w.Apply([]Entry{edited})
+		w.Apply([]*Entry{&edited})
 		require.Equal(t, "10.0.0.1", w.ask("orders.test"))
 		require.Equal(t, "10.0.0.1", w.ask("orders.shop.waypost"))
 		require.Equal(t, "missing", w.ask("orders.default.waypost"))
@@ -44,7 +44,7 @@ func TestAnEditLeavesNoGapAndNeverWaits(t *testing.T) {
 func TestAnInvalidEditKeepsTheLastGoodVersion(t *testing.T) {
 	inBubble(t, func(t *testing.T, w *world) {
 		source := w.run(service("orders", "10.0.0.1"))
-		w.Apply([]Entry{{ID: "test/a", Invalid: errors.New("bad port")}})
+		w.Apply([]*Entry{{ID: "test/a", Invalid: errors.New("bad port")}})
 		source.now().Put(service("orders", "10.0.0.2"))
 		require.Equal(t, "10.0.0.2", w.ask("orders.test"))
 		require.Equal(t, "bad port", w.status().ConfigError)
@@ -56,7 +56,7 @@ func TestOneDeadRegistryDelaysReadinessByAMinute(t *testing.T) {
 		require.False(t, w.Ready())
 		dead, _ := newEntry("dead", "here")
 		live, source := newEntry("live", "there")
-		w.Apply([]Entry{dead, live})
+		w.Apply([]*Entry{&dead, &live})
 		source.now().Replace(nil)
 		require.False(t, w.Ready())
 		pass(startupPatience)
@@ -71,11 +71,11 @@ func TestSavedState(t *testing.T) {
 		restart func(*Reconciler)
 		want    string
 	}{
-		"same entry":      {func(r *Reconciler) { r.Apply([]Entry{same}) }, "10.0.0.2"},
-		"invalid entry":   {func(r *Reconciler) { r.Apply([]Entry{{ID: "test/a", Invalid: errors.New("bad")}}) }, "10.0.0.2"},
+		"same entry":      {func(r *Reconciler) { r.Apply([]*Entry{&same}) }, "10.0.0.2"},
+		"invalid entry":   {func(r *Reconciler) { r.Apply([]*Entry{{ID: "test/a", Invalid: errors.New("bad")}}) }, "10.0.0.2"},
 		"unreadable file": {func(r *Reconciler) { r.Apply(nil, "a.yaml") }, "10.0.0.2"},
 		"removed, while another file is unreadable": {func(r *Reconciler) { r.Apply(nil, "b.yaml") }, "missing"},
-		"moved entry":   {func(r *Reconciler) { r.Apply([]Entry{moved}) }, "not ready"},
+		"moved entry":   {func(r *Reconciler) { r.Apply([]*Entry{&moved}) }, "not ready"},
 		"removed entry": {func(r *Reconciler) { r.Apply(nil) }, "missing"},
 	} {
 		t.Run(name, func(t *testing.T) {

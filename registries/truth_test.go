@@ -39,7 +39,7 @@ func TestAFailedReadKeepsTheLastGoodView(t *testing.T) {
 		dead, deadSource := newEntry("dead", "here")
 		live, liveSource := newEntry("live", "there")
 		live.Type.Zone = "other"
-		w.Apply([]Entry{dead, live})
+		w.Apply([]*Entry{&dead, &live})
 		deadSource.now().Replace([]resolver.Service{service("orders", "10.0.0.1"), service("cart", "10.0.0.3")})
 		liveSource.now().Replace([]resolver.Service{service("orders", "10.0.0.2")})
 
@@ -147,7 +147,7 @@ func TestMassRemovals(t *testing.T) {
 func TestAMissIsNotReadyUntilTheSourceHasLoaded(t *testing.T) {
 	inBubble(t, func(t *testing.T, w *world) {
 		entry, source := newEntry("a", "here")
-		w.Apply([]Entry{entry})
+		w.Apply([]*Entry{&entry})
 		source.now().Put(service("orders", "10.0.0.1"))
 		source.drop()
 		require.Equal(t, "10.0.0.1", w.ask("orders.test"))
@@ -228,7 +228,7 @@ func TestSecretsNeverShow(t *testing.T) {
 	inBubble(t, func(t *testing.T, w *world) {
 		entry, source := newEntry("a", "here")
 		entry.Common.Secret = map[string]secret.Value{"consulToken": "s3cr3t"}
-		w.Apply([]Entry{entry})
+		w.Apply([]*Entry{&entry})
 		s := service("orders", "10.0.0.1")
 		s.Instances[0].Meta = resolver.NewMetadata(map[string]string{
 			"db.password": "hunter2", "url": "http://u:hunter2@db/?token=hunter2", "max_tokens": "5",
@@ -283,7 +283,7 @@ func TestAMassHoldPutsBackNothingFromBeforeAnEdit(t *testing.T) {
 		w.run(services...).now().Put(service("s0"))
 		edited, source := newEntry("a", "here")
 		edited.Common.Exclude = []string{"s0"}
-		w.Apply([]Entry{edited})
+		w.Apply([]*Entry{&edited})
 		source.now().Replace(services)
 		source.now().Replace(nil)
 		require.Equal(t, "10.0.0.1", w.ask("s1.test"))

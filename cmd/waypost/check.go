@@ -121,7 +121,7 @@ func (o *checkOptions) run(command *cobra.Command) error {
 func describeEntries(loaded *config.Config) []checkedEntry {
 	entries := make([]checkedEntry, len(loaded.Entries))
 	for i := range entries {
-		entry, place := &loaded.Entries[i], loaded.Places[i]
+		entry, place := loaded.Entries[i], loaded.Places[i]
 		entries[i] = checkedEntry{ID: entry.ID, Origin: place.Origin, Line: place.Line, Valid: entry.Invalid == nil}
 		if entry.Invalid == nil {
 			entries[i].Target, entries[i].Remarks = entry.Plan.Target, entry.Plan.Remarks
@@ -148,7 +148,7 @@ func probeAll(ctx context.Context, loaded *config.Config, entries []checkedEntry
 		group.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, timeout)
 			defer cancel()
-			services, instances, err := registries.Probe(ctx, loaded.Entries[i])
+			services, instances, err := registries.Probe(ctx, *loaded.Entries[i])
 			if err != nil {
 				problem.Message = "cannot read the registry: " + err.Error()
 				return nil //nolint:nilerr // reported as a problem

@@ -47,11 +47,11 @@ func (s *server) clusterChanged() {
 }
 
 // unreadNamespaces stands in for the entries that are not known yet, so that the replica is not ready.
-func (s *server) unreadNamespaces() []registries.Entry {
-	var entries []registries.Entry
+func (s *server) unreadNamespaces() []*registries.Entry {
+	var entries []*registries.Entry
 	for _, status := range s.cluster.Statuses() {
 		if !status.Ready {
-			entries = append(entries, registries.Entry{
+			entries = append(entries, &registries.Entry{
 				ID: status.ID, File: config.ClusterPrefix + status.Name + "/", Invalid: errors.New("not read yet"),
 			})
 		}

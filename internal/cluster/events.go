@@ -45,7 +45,7 @@ func eventsFor(bridges []*bridge, secrets map[string]secretState, loaded *config
 	secretVersions := map[string]string{}
 	for i := range loaded.Entries {
 		origin := loaded.Places[i].Origin
-		for _, name := range secretNames(&loaded.Entries[i]) {
+		for _, name := range secretNames(loaded.Entries[i]) {
 			state := secrets[name]
 			secretVersions[origin] += state.version
 			if apierrors.IsForbidden(state.err) {

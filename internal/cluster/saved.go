@@ -75,7 +75,7 @@ func (f *savedFile) save(bridges []*bridge, loaded *config.Config) error {
 	byOrigin := map[string][]map[string]any{}
 	for i := range loaded.Entries {
 		origin := loaded.Places[i].Origin
-		byOrigin[origin] = append(byOrigin[origin], savedEntry(&loaded.Entries[i]))
+		byOrigin[origin] = append(byOrigin[origin], savedEntry(loaded.Entries[i]))
 	}
 	saved := savedConfig{Server: f.server, Bridges: map[string][]map[string]any{}}
 	for _, b := range bridges {

@@ -40,11 +40,11 @@ func secretNames(entry *registries.Entry) (names []string) {
 }
 
 // watchSecrets watches the Secrets that the entries name, and no others.
-func (s *session) watchSecrets(ctx context.Context, entries []registries.Entry) {
+func (s *session) watchSecrets(ctx context.Context, entries []*registries.Entry) {
 	var tooMany error
 	named := map[string]bool{}
 	for i := range entries {
-		for _, name := range secretNames(&entries[i]) {
+		for _, name := range secretNames(entries[i]) {
 			switch {
 			case len(validation.IsDNS1123Subdomain(name)) > 0: // no such Secret can exist
 			case len(named) == maxSecrets && !named[name]:

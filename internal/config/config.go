@@ -37,8 +37,8 @@ func (d Document) confined() bool {
 
 // Config is all documents taken together.
 type Config struct {
-	// Entries includes the invalid ones.
-	Entries []registries.Entry
+	// Entries includes the invalid ones. Later loads share them, so they must not change.
+	Entries []*registries.Entry
 	// Places says where each of Entries is written.
 	Places   []Place
 	DNS      dnsserver.Config

@@ -62,7 +62,7 @@ func (h holder) traits(typ, name string) traits {
 // namesake's coming and going nor a slip in its type or name costs it its
 // view. A new entry is "<type>/<name>", or if that is taken "<type>/<name>#2".
 // It fills in now, which runs parallel to entries.
-func assignIDs(entries []registries.Entry, now, before []holder) {
+func assignIDs(entries []*registries.Entry, now, before []holder) {
 	taken := make(map[string]bool, len(entries))
 	for _, round := range rounds {
 		free := make(map[traits][]*holder, len(before)-len(taken))
@@ -73,7 +73,7 @@ func assignIDs(entries []registries.Entry, now, before []holder) {
 			}
 		}
 		for i := 0; i < len(entries) && len(free) > 0; i++ {
-			entry := &entries[i]
+			entry := entries[i]
 			if now[i].id != "" || !round.takes(entry) {
 				continue
 			}
@@ -89,7 +89,7 @@ func assignIDs(entries []registries.Entry, now, before []holder) {
 	repeats := map[string]int{}
 	for i := range entries {
 		if now[i].id == "" {
-			base := baseID(idType(&entries[i]), entries[i].Common.Name)
+			base := baseID(idType(entries[i]), entries[i].Common.Name)
 			id := base
 			for taken[id] {
 				repeats[base]++

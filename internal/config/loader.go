@@ -143,15 +143,15 @@ func (l *Loader) readEntries(bridges []*bridge, allSecrets secrets, config *Conf
 	for _, b := range bridges {
 		count += len(b.entries)
 	}
-	config.Entries, config.Places = make([]registries.Entry, count), make([]Place, 0, count)
+	config.Entries, config.Places = make([]*registries.Entry, count), make([]Place, 0, count)
 	holders := make([]holder, 0, count)
 	faults := map[int][]Problem{}
 	for _, b := range bridges {
 		owner := b.Origin + "\x00" + b.namespace + "/" + b.name
 		for _, node := range b.entries {
 			i := len(holders)
-			entry := &config.Entries[i]
-			entry.File = b.Origin
+			entry := &registries.Entry{File: b.Origin}
+			config.Entries[i] = entry
 			var causes []string
 			for _, fault := range l.types.read(entry, node, b, allSecrets) {
 				problem := fault.in(b.Origin)
@@ -186,7 +186,7 @@ func (l *Loader) remember(holders []holder, incomplete bool) {
 func (c *Config) report(faults map[int][]Problem) {
 	firsts := make(map[[2]string]int, len(c.Entries))
 	for i := range c.Entries {
-		entry, problems := &c.Entries[i], faults[i]
+		entry, problems := c.Entries[i], faults[i]
 		key := [2]string{entry.Common.Type, entry.Common.Name}
 		if first, repeated := firsts[key]; !repeated {
 			firsts[key] = i

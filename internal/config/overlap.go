@@ -19,7 +19,7 @@ func (c *Config) Overlaps() []Problem {
 	claims := map[scope]map[string]int{}
 	var problems []Problem
 	for i := range c.Entries {
-		entry := &c.Entries[i]
+		entry := c.Entries[i]
 		if entry.Invalid != nil {
 			continue
 		}
@@ -40,9 +40,9 @@ func (c *Config) Overlaps() []Problem {
 
 // clash records an entry's claims, and returns the first that another has made.
 func (c *Config) clash(claims map[string]int, index int) (other int, where string) {
-	entry := &c.Entries[index]
+	entry := c.Entries[index]
 	check := func(claim, description string) {
-		if first, claimed := claims[claim]; claimed && where == "" && elsewhere(&c.Entries[first], entry) {
+		if first, claimed := claims[claim]; claimed && where == "" && elsewhere(c.Entries[first], entry) {
 			other, where = first, description
 		}
 	}

@@ -33,7 +33,7 @@ func StartMirror(t *testing.T, kind registries.Type, common registries.Common, s
 	m := &Mirror{Catalog: resolver.NewCatalog(kind.Zone), t: t}
 	m.Reconciler = registries.NewReconciler(m.Catalog, nil)
 	t.Cleanup(m.Reconciler.Close)
-	m.Reconciler.Apply([]registries.Entry{
+	m.Reconciler.Apply([]*registries.Entry{
 		{ID: kind.Name + "/" + common.Name, Type: kind, Common: common, Settings: settings, Plan: plan},
 	})
 	return m

@@ -51,7 +51,7 @@ func TestADNSEntryKeepsItsAddressesWhenLookupsFail(t *testing.T) {
 		}
 		return []netip.Addr{netip.MustParseAddr("192.0.2.1")}, nil
 	}
-	r.Apply([]registries.Entry{{ID: "dns/assets", Type: static.DNSType, Common: common, Plan: plan}})
+	r.Apply([]*registries.Entry{{ID: "dns/assets", Type: static.DNSType, Common: common, Plan: plan}})
 	require.Eventually(t, r.Ready, time.Minute, time.Millisecond)
 
 	broken.Store(true)
