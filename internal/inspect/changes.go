@@ -145,7 +145,11 @@ func touchedAddresses(a, b []resolver.Instance) map[netip.Addr]bool {
 func factsAt(addresses map[netip.Addr]bool, record *resolver.Record) (list []facts) {
 	for i := range record.Instances {
 		if instance := &record.Instances[i]; addresses[instance.Addr] {
-			list = appendFacts(list, instance, instance.Status.String())
+			status := instance.Status.String()
+			if instance.Held {
+				status += " (held)"
+			}
+			list = appendFacts(list, instance, status)
 		}
 	}
 	return list

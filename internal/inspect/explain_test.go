@@ -163,3 +163,17 @@ func TestExplainAgreesWithTheCatalog(t *testing.T) {
 		require.InDelta(t, min(len(want), 1), shares, 1e-9)
 	})
 }
+
+func TestExplainMarksAnInstanceThatIsOnlyHeld(t *testing.T) {
+	f := inspecttest.New()
+	only, twin := up("10.0.0.1:80"), up("10.0.0.2:80")
+	only.Held, twin.Held = true, true
+	f.Entry("nacos/a").Put(service("orders", only, twin))
+	f.Entry("eureka/b").Put(service("orders", up("10.0.0.2:80")))
+
+	instances := f.Explain(orders, 0).Instances
+	require.True(t, instances[0].Held)
+	require.Contains(t, instances[0].Reason, "held: nacos/a no longer lists it")
+	require.False(t, instances[1].Held, "another registry lists it")
+	require.Empty(t, instances[1].Reason)
+}

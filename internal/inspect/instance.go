@@ -28,7 +28,9 @@ type Instance struct {
 	// Served is true if it is in DNS answers.
 	Served bool   `json:"served"`
 	Status string `json:"status"`
-	// Reason says why it gets no traffic, or less than its share.
+	// Held is true if no registry lists it any more, and it is served only for a grace.
+	Held bool `json:"held,omitempty"`
+	// Reason says why it gets no traffic or less than its share, or that it is held.
 	Reason string  `json:"reason,omitempty"`
 	Weight float32 `json:"weight"`
 	// Share is its part of the name's traffic by weight, from 0 to 1.
@@ -162,6 +164,8 @@ func (i *Instance) describe(earlier []Instance) {
 	}
 	if !i.Served {
 		i.Reason = i.explainAbsence()
+	} else if i.Held = i.raw.Held; i.Held && i.Reason == "" {
+		i.Reason = "held: " + i.entriesSaying(statusUp) + " no longer lists it; it goes after removalGrace unless it registers again"
 	}
 }
 
