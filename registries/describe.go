@@ -2,6 +2,7 @@ package registries
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 
 	"waypost/internal/printable"
@@ -17,7 +18,10 @@ const (
 // describe makes text from a registry fit for status, logs and terminals. A
 // registry may echo the entry's credentials in any form of words.
 func (e *Entry) describe(text string) string {
-	for _, value := range e.secrets() {
+	secrets := e.secrets()
+	// The longest goes first, or one that holds another would show in part.
+	slices.SortFunc(secrets, func(a, b secret.Value) int { return len(b) - len(a) })
+	for _, value := range secrets {
 		if len(value) >= minSecretBytes {
 			text = strings.ReplaceAll(text, value.Reveal(), secret.Hidden)
 		}
