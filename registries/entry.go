@@ -30,9 +30,9 @@ type Settings interface {
 // Plan is a valid entry, ready to run.
 type Plan struct {
 	Source Source
-	// Fixed stands in for Source where the entry itself lists all there is. It
-	// is called once, and takes no goroutine.
-	Fixed func(common *Common) []resolver.Service
+	// Fixed stands in for Source where the entry itself lists its one service, and
+	// takes no goroutine. It appends the instances to room.
+	Fixed func(common *Common, room []resolver.Instance) resolver.Service
 	// Target says where the entry points, such as
 	// "127.0.0.1:8848 namespace=public groups=DEFAULT_GROUP". It is shown to
 	// people, so it holds no secret. Saved state is served only to an entry with

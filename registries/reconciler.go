@@ -41,6 +41,9 @@ type Reconciler struct {
 
 	mu      sync.Mutex
 	mirrors map[string]*mirror
+	// room is lent to each fixed entry in turn: garbage among the catalog's own
+	// lists of instances would keep their pages from being handed back.
+	room []resolver.Instance
 	// ordered is the mirrors in the config's order, and nil before the first Apply.
 	ordered atomic.Pointer[[]*mirror]
 }
@@ -120,6 +123,7 @@ func (r *Reconciler) apply(entries []*Entry) {
 		delete(before, entry.ID)
 		r.mirrors[entry.ID], ordered[i] = m, m
 	}
+	r.room = nil
 	if r.ordered.Swap(&ordered) == nil {
 		r.store.Retain(func(id string) bool { return r.mirrors[id] != nil })
 	}

@@ -36,27 +36,26 @@ func (*Settings) Plan(common *registries.Common) (registries.Plan, error) {
 			return plan, field.Errorf("domain", "%s has a path or credentials; give only host or host:port", server.Address())
 		}
 	}
-	plan.Target, plan.Fixed = servers.String(), services
+	plan.Target, plan.Fixed = servers.String(), service
 	return plan, nil
 }
 
 var defaultNamespace = []string{"default"}
 
-// services parses the list again: a parsed copy of each of many entries would rival the catalog in size.
-func services(common *registries.Common) []resolver.Service {
-	servers, err := (&registries.Common{Domain: common.Domain, Port: common.Port}).Servers(0)
-	if err != nil {
-		return nil // Plan has accepted the list
-	}
-	instances := make([]resolver.Instance, len(servers.All()))
+// service parses the list again: a parsed copy of each of many entries would rival the catalog in size.
+func service(common *registries.Common, instances []resolver.Instance) resolver.Service {
+	// Plan has accepted the list. The entry's tls is about a registry, so it plays no part.
+	servers, _ := (&registries.Common{Domain: common.Domain, Port: common.Port}).Servers(0)
+	ports := make([]resolver.Port, len(servers.All()))
 	for i, server := range servers.All() {
-		instances[i] = resolver.Instance{Host: server.Host, Weight: 1}
-		if server.Port != 0 {
-			instances[i].Ports = []resolver.Port{{Number: int(server.Port)}}
+		instance := resolver.Instance{Host: server.Host, Weight: 1}
+		if ports[i].Number = int(server.Port); server.Port != 0 {
+			instance.Ports = ports[i : i+1]
 		}
-		if server.Port != 0 && server.Scheme == "https" {
-			instances[i].Ports[0].Protocol = resolver.HTTPS
+		if server.Scheme == "https" {
+			ports[i].Protocol = resolver.HTTPS
 		}
+		instances = append(instances, instance)
 	}
-	return []resolver.Service{{Key: common.Name, Name: common.Name, Names: []string{common.Name}, Instances: instances}}
+	return resolver.Service{Key: common.Name, Name: common.Name, Names: []string{common.Name}, Instances: instances}
 }
