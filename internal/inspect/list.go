@@ -5,6 +5,9 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"waypost/resolver"
 )
 
@@ -42,31 +45,61 @@ type Summary struct {
 }
 
 // Page is part of the list of services, in order of name.
-type Page struct {
-	Services []Summary `json:"services"`
+type Page = pageOf[[]Summary]
+
+// Listing is a Page as the server holds it.
+type Listing = pageOf[Summaries]
+
+type pageOf[List any] struct {
+	Services List `json:"services"`
 	// Total counts the matches on all pages. Only the first page has it.
 	Total int `json:"total"`
 	// Next is empty on the last page.
 	Next string `json:"next,omitempty"`
 }
 
-// Services lists the services that match.
-func (in *Inspector) Services(q Query) (Page, error) {
-	groups, err := in.matching(q)
-	if err != nil {
-		return Page{}, err
+// Summaries are made as they are encoded, so that the client decodes meanwhile and none is kept.
+type Summaries iter.Seq[Summary]
+
+// MarshalJSONTo writes an array.
+func (all Summaries) MarshalJSONTo(encoder *jsontext.Encoder) error {
+	if err := encoder.WriteToken(jsontext.BeginArray); err != nil {
+		return err
 	}
-	page := Page{Services: make([]Summary, 0, q.Limit)}
-	for group := range groups {
+	var summary Summary // one for all, since the encoder moves it to the heap
+	for summary = range all {
+		if err := json.MarshalEncode(encoder, &summary); err != nil {
+			return err
+		}
+	}
+	return encoder.WriteToken(jsontext.EndArray)
+}
+
+// Services lists the services that match.
+func (in *Inspector) Services(q Query) (Listing, error) {
+	matches, err := in.matching(q)
+	if err != nil {
+		return Listing{}, err
+	}
+	var page Listing
+	groups := make([]index, 0, max(q.Limit, 1))
+	for group := range matches {
 		if q.After == "" {
 			page.Total++
 		}
-		if len(page.Services) < max(q.Limit, 1) {
-			page.Services = append(page.Services, in.summarize(group))
+		if len(groups) < cap(groups) {
+			groups = append(groups, group)
 			continue
 		}
-		if page.Next = page.Services[len(page.Services)-1].Name; q.After != "" {
+		if page.Next = groups[len(groups)-1][0].name; q.After != "" {
 			break
+		}
+	}
+	page.Services = func(yield func(Summary) bool) {
+		for _, group := range groups {
+			if !yield(in.summarize(group)) {
+				return
+			}
 		}
 	}
 	return page, nil

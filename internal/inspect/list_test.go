@@ -3,6 +3,8 @@ package inspect_test
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,6 +24,13 @@ func shop() *inspecttest.Fixture {
 	b.Put(service("CART", up("[fd00::1]:81")))
 	b.SetFreshness(resolver.Stale)
 	return f
+}
+
+func list(t *testing.T, f *inspecttest.Fixture, q inspect.Query) inspect.Page {
+	t.Helper()
+	listing, err := f.Services(q)
+	require.NoError(t, err)
+	return inspect.Page{Services: slices.Collect(iter.Seq[inspect.Summary](listing.Services)), Total: listing.Total, Next: listing.Next}
 }
 
 func TestServicesSearchAndFilter(t *testing.T) {
@@ -44,15 +53,14 @@ func TestServicesSearchAndFilter(t *testing.T) {
 		{Only: "stale", Search: "c"}: "cart orders",
 	} {
 		query.Limit = 10
-		page, err := f.Services(query)
-		require.NoError(t, err)
+		page := list(t, f, query)
 		var names []string
 		for _, s := range page.Services {
 			names = append(names, strings.TrimSuffix(s.Name, ".default.waypost"))
 		}
 		require.Equal(t, want, strings.Join(names, " "), "%+v", query)
 	}
-	page, _ := f.Services(inspect.Query{Search: "orders"})
+	page := list(t, f, inspect.Query{Search: "orders"})
 	require.Equal(t, inspect.Summary{
 		Name: orders, SourceNames: []string{"ORDERS.eureka", "orders.nacos"}, Entries: []string{"eureka/b", "nacos/a"},
 		Instances: 3, LeftOut: 1, Stale: true,
@@ -71,8 +79,7 @@ func TestPagingMissesNothingWhileServicesGo(t *testing.T) {
 	}
 	seen := map[string]int{}
 	for query, more := (inspect.Query{Limit: 10}), true; more; {
-		page, err := f.Services(query)
-		require.NoError(t, err)
+		page := list(t, f, query)
 		for _, s := range page.Services {
 			seen[s.Name]++
 			a.Remove(strings.TrimSuffix(s.Name, ".default.waypost"))
@@ -80,7 +87,7 @@ func TestPagingMissesNothingWhileServicesGo(t *testing.T) {
 		query.After, more = page.Next, page.Next != ""
 	}
 	require.Len(t, seen, 25)
-	page, _ := f.Services(inspect.Query{})
+	page := list(t, f, inspect.Query{})
 	require.Zero(t, page.Total, "a first page is never old")
 }
 
@@ -89,7 +96,7 @@ func TestServicesThatClashAreListedApart(t *testing.T) {
 	a := f.Entry("nacos/a")
 	a.Put(service("orders", up("10.0.0.1:80")))
 	a.Put(service("Orders", up("10.0.0.2:80"), up("10.0.0.3:80")))
-	page, _ := f.Services(inspect.Query{Limit: 10})
+	page := list(t, f, inspect.Query{Limit: 10})
 	require.Len(t, page.Services, 2)
 	require.Equal(t, 3, page.Services[0].Instances+page.Services[1].Instances)
 }
