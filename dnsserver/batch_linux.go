@@ -32,6 +32,7 @@ type slot struct {
 // one, the scheduler would take it for blocked and move work between threads.
 type batch struct {
 	fd, controlSize  int
+	fragments        bool
 	queries, replies [batchSize]mmsghdr
 	exchanges        [batchSize]exchange
 	slots            [batchSize]slot
@@ -135,11 +136,15 @@ func (b *batch) send(replies []mmsghdr) (lost uint64) {
 	for len(replies) > 0 {
 		n, _, errno := unix.RawSyscall6(unix.SYS_SENDMMSG,
 			uintptr(b.fd), uintptr(unsafe.Pointer(&replies[0])), uintptr(len(replies)), unix.MSG_DONTWAIT, 0, 0)
-		if errno != 0 {
-			n = 1
-			lost++
+		switch {
+		case errno == 0:
+			replies = replies[n:]
+		case errno == unix.EMSGSIZE && !b.fragments: // this network needs them, from now on
+			b.fragments = true
+			allowFragments(b.fd, true)
+		default:
+			replies, lost = replies[1:], lost+1
 		}
-		replies = replies[n:]
 	}
 	return lost
 }

@@ -60,6 +60,7 @@ func openUDP(local netip.AddrPort, join bool) (*udpSocket, error) {
 			unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_RCVTIMEO, new(unix.NsecToTimeval(int64(longestBlock)))),
 			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, socketBufferBytes),
 			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, socketBufferBytes))
+		allowFragments(fd, false)
 		if err == nil && socket.wildcard {
 			err = askForDestination(fd, conn.LocalAddr().(*net.UDPAddr).AddrPort().Addr())
 		}
@@ -78,6 +79,18 @@ func control(raw syscall.RawConn, use func(fd int) error) (err error) {
 }
 
 func sharePort(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) }
+
+// allowFragments says what becomes of an IPv4 reply too large for its path: it
+// is split, or its send fails. The latter spares the kernel an ID for each
+// packet, which comes from a counter that all cores share. A system that
+// refuses the option splits replies.
+func allowFragments(fd int, allow bool) {
+	mode := unix.IP_PMTUDISC_DO
+	if allow {
+		mode = unix.IP_PMTUDISC_WANT
+	}
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_MTU_DISCOVER, mode)
+}
 
 // askForDestination makes each query carry the address that it was sent to.
 // An IPv6 socket reports IPv4 destinations too.

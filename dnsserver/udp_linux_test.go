@@ -1,10 +1,12 @@
 package dnsserver
 
 import (
+	"net/netip"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 )
 
 func TestPace(t *testing.T) {
@@ -34,4 +36,24 @@ func TestPace(t *testing.T) {
 		require.InDelta(t, c.turn, longest, float64(c.gap), c.name)
 		require.Equal(t, c.blocks, p.busy(), c.name)
 	}
+}
+
+// No reply is too large for loopback, so one too large for any packet stands in.
+func TestReplyTooLargeForItsPathTurnsFragmentsOn(t *testing.T) {
+	socket, err := openUDP(netip.AddrPortFrom(loopback, 0), false)
+	require.NoError(t, err)
+	defer unix.Close(socket.fd)
+	self, err := unix.Getsockname(socket.fd)
+	require.NoError(t, err)
+	b := newBatch(socket.fd, false)
+	require.NoError(t, unix.Sendto(socket.fd, []byte("query"), 0, self))
+	for received := 0; received == 0; {
+		received, err = b.receive(true)
+		require.NoError(t, err)
+	}
+
+	require.EqualValues(t, 1, b.send([]mmsghdr{b.address(0, make([]byte, 1<<16))}))
+	mode, err := unix.GetsockoptInt(socket.fd, unix.IPPROTO_IP, unix.IP_MTU_DISCOVER)
+	require.NoError(t, err)
+	require.Equal(t, unix.IP_PMTUDISC_WANT, mode)
 }
