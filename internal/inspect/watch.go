@@ -22,8 +22,11 @@ func (in *Inspector) concerning(name string) func(*Change) bool {
 	if strings.Contains(name, "*") {
 		matches = nameMatcher(name)
 	}
+	// A change does not carry the name that its service was given in a clash.
+	owners := in.Catalog.RecordsOf(name)
 	return func(c *Change) bool {
 		return name == "" || isEntry(c.Entry, name) || name == resolver.Fold(c.head.Name) ||
+			slices.ContainsFunc(owners, func(r *resolver.Record) bool { return r.Source.ID == c.Entry && r.Key == c.head.Key }) ||
 			slices.ContainsFunc(c.head.AllNames(), func(own string) bool { return matches(resolver.Fold(own)) })
 	}
 }

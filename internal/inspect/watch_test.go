@@ -103,3 +103,15 @@ func TestChangeListsOnlyWhatDiffers(t *testing.T) {
 		{Kind: inspect.Removed, Address: "10.0.0.4:80"},
 	}, f.Recent("", 1)[0].Instances, "10.0.0.1 lost only its second registration")
 }
+
+func TestChangesOfAServiceThatLostItsName(t *testing.T) {
+	f := inspecttest.New()
+	a := f.Entry("nacos/a")
+	a.Put(service("orders", up("10.0.0.1:80")))
+	a.Put(service("Orders", up("10.0.0.2:80")))
+	given := list(t, f, inspect.Query{Search: "10.0.0.2"}).Services[0].Name
+	require.NotEqual(t, orders, given)
+	changes := f.Recent(given, 10)
+	require.Len(t, changes, 1)
+	require.Equal(t, "Orders.nacos", changes[0].SourceName)
+}
