@@ -3,8 +3,10 @@
 package printable
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -48,12 +50,18 @@ type escaper struct{ out io.Writer }
 
 func isHidden(r rune) bool { return r >= unicode.MaxASCII && !unicode.IsGraphic(r) }
 
-func (e escaper) Write(text []byte) (int, error) {
-	var highest byte
-	for _, b := range text {
-		highest = max(highest, b)
+// isBelowDelete reports whether every byte is under 0x7f. It reads eight at a time, since replies run to megabytes.
+func isBelowDelete(text []byte) bool {
+	for ; len(text) >= 8; text = text[8:] {
+		if word := binary.LittleEndian.Uint64(text); (word|(word+0x0101010101010101))&0x8080808080808080 != 0 {
+			return false
+		}
 	}
-	if highest < unicode.MaxASCII {
+	return !slices.ContainsFunc(text, func(b byte) bool { return b >= unicode.MaxASCII })
+}
+
+func (e escaper) Write(text []byte) (int, error) {
+	if isBelowDelete(text) {
 		return e.out.Write(text)
 	}
 	escaped := make([]byte, 0, len(text))

@@ -19,3 +19,15 @@ func TestJSON(t *testing.T) {
 	require.NoError(t, json.NewEncoder(JSON(&out)).Encode(hostile))
 	require.Equal(t, `"订单\r\n\u001b[2J\u009b\u202e\udb40\udc01"`+"\n", out.String())
 }
+
+func TestJSONFindsAHiddenCharacterAtAnyOffset(t *testing.T) {
+	for hidden, want := range map[string]string{"\x7f": `\u007f`, "\u009b": `\u009b`} {
+		for offset := range 20 {
+			var out strings.Builder
+			before, after := strings.Repeat("~", offset), strings.Repeat("~", 20-offset)
+			_, err := JSON(&out).Write([]byte(before + hidden + after))
+			require.NoError(t, err)
+			require.Equal(t, before+want+after, out.String())
+		}
+	}
+}
