@@ -36,6 +36,7 @@ type progress struct {
 	server   *Server
 	settings *settings
 	stream   grpc.ServerStream
+	gateway  gatewayHints
 	modes    wire.Modes
 	asked    bool
 	address  address // only until the pick is sent
@@ -59,6 +60,7 @@ var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 func (s *Server) process(_ any, stream grpc.ServerStream) error {
 	x, _ := exchanges.Get().(*exchange)
 	x.server, x.stream, x.settings = s, stream, s.settings.Load()
+	x.gateway = gatewayHintsOf(stream.Context())
 	x.modes = wire.Modes{EchoRequest: x.settings.fullDuplex, EchoResponse: x.settings.fullDuplex}
 	err := x.run()
 	if x.serving != nil {

@@ -1,11 +1,10 @@
 package extproc
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unsafe"
-
-	"google.golang.org/grpc/metadata"
 
 	"waypost/extproc/balance"
 	"waypost/extproc/wire"
@@ -14,9 +13,6 @@ import (
 
 // Names that the generated bootstrap shares with the picker.
 const (
-	// ServiceMetadata and ZoneMetadata are gRPC metadata, which only the gateway can set.
-	ServiceMetadata = "x-waypost-service"
-	ZoneMetadata    = "x-waypost-zone"
 	// ProtocolKey, in the pick's metadata, is ProtocolHTTP2 or ProtocolTLS, and absent for HTTP/1.1.
 	ProtocolKey   = "waypost-protocol"
 	ProtocolHTTP2 = "http2"
@@ -68,11 +64,7 @@ func (x *exchange) pick() *refusal {
 // findRoute follows the operator's word, in order: the gateway's route, the
 // gateway's stream, the configured routes, and the exported MCP servers.
 func (x *exchange) findRoute() (*route, *refusal) {
-	service := x.in.Service
-	if service == "" {
-		service = x.streamMetadata(ServiceMetadata)
-	}
-	if service != "" {
+	if service := cmp.Or(x.in.Service, x.gateway.service); service != "" {
 		return x.routeTo(resolver.Fold(service), x.settings.balancing), nil
 	}
 	x.address = addressOf(&x.in)
@@ -99,13 +91,6 @@ func (s *Server) match(current *settings, to address, headers []wire.Header) *ro
 		return r
 	}
 	return s.mcpRoutes(current).match(to.host, to.path, nil)
-}
-
-func (x *exchange) streamMetadata(key string) string {
-	if values := metadata.ValueFromIncomingContext(x.stream.Context(), key); len(values) > 0 {
-		return values[len(values)-1]
-	}
-	return ""
 }
 
 // findPool chooses one of a route's backends. The share of one that has nothing
@@ -149,7 +134,7 @@ func (x *exchange) lookUp(b *backend, how *balancing) (*balance.Pool, resolver.O
 	}
 	target := balance.Target{Service: b.service, Selector: b.selector, Zone: how.Zone, SlowStart: how.SlowStart}
 	if how.Zone == localZone { // differs from one gateway to the next, so there is no shortcut
-		target.Zone = x.streamMetadata(ZoneMetadata)
+		target.Zone = x.gateway.zone
 		return x.server.fleet.Pool(target)
 	}
 	pool, outcome := x.server.fleet.Pool(target)

@@ -7,7 +7,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"sync/atomic"
 	"time"
@@ -65,7 +64,7 @@ type Server struct {
 	waiters  waiters
 	draining atomic.Bool
 
-	listener net.Listener
+	listener *guardedListener
 	grpc     *grpc.Server
 	health   *healthService
 }
@@ -76,10 +75,11 @@ func Listen(options Options, catalog *resolver.Catalog) (*Server, error) {
 	if err := s.Configure(Config{}); err != nil {
 		return nil, err
 	}
-	var err error
-	if s.listener, err = net.Listen("tcp", options.Addr); err != nil {
+	listener, err := net.Listen("tcp", options.Addr)
+	if err != nil {
 		return nil, fmt.Errorf("picker: %w", err)
 	}
+	s.listener = &guardedListener{TCPListener: listener.(*net.TCPListener), server: s, warn: rate.Sometimes{Interval: time.Minute}}
 	s.health = newHealthService(func() bool { return !s.draining.Load() && (options.Ready == nil || options.Ready()) })
 	s.grpc = grpc.NewServer(grpcOptions(options.TLS)...)
 	s.grpc.RegisterService(&grpc.ServiceDesc{
@@ -93,6 +93,7 @@ func Listen(options Options, catalog *resolver.Catalog) (*Server, error) {
 func grpcOptions(secure *tls.Config) []grpc.ServerOption {
 	options := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(wire.NewCodec()),
+		grpc.InTapHandle(noteGatewayHints),
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
@@ -129,9 +130,7 @@ func (s *Server) Configure(config Config) error {
 // Serve picks until ctx ends, and then drains.
 func (s *Server) Serve(ctx context.Context) error {
 	served := make(chan error, 1)
-	go func() {
-		served <- s.grpc.Serve(&guardedListener{Listener: s.listener, server: s, warn: rate.Sometimes{Interval: time.Minute}})
-	}()
+	go func() { served <- s.grpc.Serve(s.listener) }()
 	health, sweep := time.Tick(healthInterval), time.Tick(sweepInterval)
 	for {
 		select {
@@ -167,30 +166,4 @@ func (s *Server) drain() {
 	s.waiters.release()
 	defer time.AfterFunc(drainLimit, s.grpc.Stop).Stop()
 	s.grpc.GracefulStop()
-}
-
-// guardedListener turns away clients outside the allowed ranges, since whoever
-// can ask for a pick can name any service.
-type guardedListener struct {
-	net.Listener
-
-	server *Server
-	warn   rate.Sometimes
-}
-
-func (l *guardedListener) Accept() (net.Conn, error) {
-	for {
-		conn, err := l.Listener.Accept()
-		if err != nil {
-			return nil, err
-		}
-		if from, ok := conn.RemoteAddr().(*net.TCPAddr); ok && l.server.settings.Load().allow.Contains(from.AddrPort().Addr()) {
-			return conn, nil
-		}
-		l.server.counters.denied.Add(1)
-		l.warn.Do(func() {
-			slog.Warn("Refused a gateway outside spec.picker.allow", "address", conn.RemoteAddr().String())
-		})
-		_ = conn.Close()
-	}
 }

@@ -309,12 +309,8 @@ func TestTheSSEEndpointIsRewrittenWhereverChunksEnd(t *testing.T) {
 
 func TestAPickAllocatesNothing(t *testing.T) {
 	g := newGateway(t, Config{Routes: []Route{{Match: Match{Host: "*.test", PathPrefix: "/a"}, Backends: []Backend{{Service: orders}}}}})
-	x := &exchange{progress: progress{server: g.Server, settings: g.settings.Load(), stream: bareStream{}}}
+	x := &exchange{progress: progress{server: g.Server, settings: g.settings.Load()}}
 	x.in.Headers = []wire.Header{{Name: ":authority", Value: "shop.test"}, {Name: ":path", Value: "/a/b"}}
 	require.Nil(t, x.pick())
 	require.Zero(t, testing.AllocsPerRun(100, func() { x.pick() }))
 }
-
-type bareStream struct{ grpc.ServerStream }
-
-func (bareStream) Context() context.Context { return context.Background() }
