@@ -27,7 +27,9 @@ func (l *guardedListener) Accept() (net.Conn, error) {
 			return direct(conn)
 		}
 		l.server.counters.denied.Add(1)
-		l.warn.Do(func() { slog.Warn("Refused a gateway outside spec.picker.allow", "address", conn.RemoteAddr().String()) })
+		l.warn.Do(func() {
+			slog.Warn("Refused a gateway outside spec.picker.allow", "address", conn.RemoteAddr().String())
+		})
 		_ = conn.Close()
 	}
 }

@@ -27,11 +27,13 @@ var AttemptKeys = [balance.Attempts]string{wire.DestinationKey, "waypost-retry-1
 // pick answers the request's headers.
 func (x *exchange) pick() *refusal {
 	x.edit = wire.Edit{Set: x.edit.Set[:0], Metadata: x.edit.Metadata[:0]}
+	// Reading the clock waits for earlier loads, so it comes before those that miss the cache.
+	x.began = x.server.fleet.Now()
 	r, refused := x.findRoute()
 	if refused != nil {
 		return refused
 	}
-	request := balance.Request{Policy: r.balancing.policy, SpillAt: r.balancing.SpillAt}
+	request := balance.Request{Policy: r.balancing.policy, SpillAt: r.balancing.SpillAt, Now: x.began}
 	if request.Policy == balance.Hash {
 		var keyed bool
 		if request.Key, keyed = r.balancing.HashOn.key(&x.in); !keyed {
@@ -53,8 +55,7 @@ func (x *exchange) pick() *refusal {
 			return refused
 		}
 	}
-	request.Now = x.server.fleet.Now()
-	x.choice, x.began = pool.Pick(request), request.Now
+	x.choice = pool.Pick(request)
 	x.serving = x.choice[0]
 	x.serving.Begin()
 	x.steer(r.variant)

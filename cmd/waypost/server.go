@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -53,6 +54,9 @@ func serve(ctx context.Context, options *serveOptions) error {
 		return fmt.Errorf("%w%w", errExitUsage, err)
 	}
 	slog.SetDefault(logger)
+	if !options.adminGuards.pprof {
+		runtime.MemProfileRate = 0 // nobody could read the samples
+	}
 	s := &server{catalog: resolver.NewCatalog(zones()...), loader: config.NewLoader(types), configured: make(chan struct{})}
 	if s.cluster, err = openCluster(options); err != nil {
 		return err

@@ -203,6 +203,13 @@ func TestHashMovesOnlyTheKeysOfAnInstanceThatLeft(t *testing.T) {
 	}
 }
 
+func TestAPoolForOnePickHashesAlikeAndRemembersNothing(t *testing.T) {
+	whole := newWorld(nodes(rankAbove + 1)...).pool(Target{})
+	only, request := whole.Only(func(*Member) bool { return true }), Request{Policy: Hash, Key: 7}
+	require.Equal(t, portOf(whole.Pick(request)[0]), portOf(only.Pick(request)[0]))
+	require.Nil(t, only.first.ranks.Load())
+}
+
 func TestFallbacksDifferAndSpeakTheSameProtocol(t *testing.T) {
 	instances := nodes(5)
 	instances[3].Ports[0].Protocol, instances[4].Ports[0].Protocol = resolver.GRPC, resolver.Dubbo

@@ -38,7 +38,7 @@ func (r *rotation) byHash(key uint64) (choice Choice) {
 }
 
 func (r *rotation) recall(bucket uint64) (ranking [Attempts]uint64) {
-	if len(r.active) <= rankAbove || len(r.active) >= 1<<rankBits {
+	if len(r.active) <= rankAbove || len(r.active) >= 1<<rankBits || r.once {
 		return r.rank(bucket, r.appendHashes(make([]uint64, 0, rankAbove)))
 	}
 	if r.ranks.Load() == nil {

@@ -222,5 +222,7 @@ func (p *Pool) Only(keep func(*Member) bool) *Pool {
 			members = append(members, p.members[i])
 		}
 	}
-	return p.part(members)
+	only := p.part(members)
+	only.first.once = true
+	return only
 }

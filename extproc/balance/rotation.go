@@ -24,7 +24,9 @@ type rotation struct {
 	// active is the pool's own slice where none of those applies.
 	active []Member
 	// even is set if all active members have the same weight.
-	even    bool
+	even bool
+	// once is set if it serves a single pick, so nothing is worth remembering.
+	once    bool
 	epoch   atomic.Uint64
 	expires Moment // 0 if time alone changes nothing
 	// remote and ejected members get no share, but serve as fallbacks.
