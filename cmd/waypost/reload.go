@@ -20,6 +20,9 @@ func (s *server) reload() {
 	// In this order, a namespace that loads in between still has its stand-in.
 	standIns := s.unreadNamespaces()
 	loaded := s.loader.Load(slices.Concat(s.files, s.cluster.Documents()))
+	for i := range s.files {
+		s.files[i].Release()
+	}
 	loaded.Entries = append(loaded.Entries, standIns...)
 	for _, standIn := range standIns {
 		loaded.Unread = append(loaded.Unread, standIn.File)

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -13,80 +15,87 @@ const Annotation = "waypost.io/registries"
 // maxAnnotationBytes is what Kubernetes allows for all annotations together.
 const maxAnnotationBytes = 256 << 10
 
-// annotate matches the annotation's partial entries to the bridge's own.
-func (m *manifest) annotate(b *bridge, annotation *yaml.Node) *fault {
-	if isBlank(annotation) {
-		return nil
+// annotation holds the partial entries of a bridge's annotation.
+type annotation map[selector]*partialEntry
+
+// selector picks entries by name and, unless typ is empty, by type.
+type selector struct{ name, typ string }
+
+type partialEntry struct {
+	fields      mapping
+	index, line int
+	matched     bool
+}
+
+func readAnnotation(node *yaml.Node) (annotation, *fault) {
+	if isBlank(node) {
+		return nil, nil
 	}
-	items, fault := annotationItems(annotation)
+	items, fault := annotationItems(node)
 	if fault != nil {
 		fault.message = "annotation " + Annotation + ": " + fault.message
-		return fault
+		return nil, fault
 	}
-	type identity struct{ name, typ string }
-	matches := map[identity][]*yaml.Node{}
-	for _, entry := range b.entries {
-		fields := fieldsOf(entry)
-		anyType := identity{name: fields.text("name")}
-		matches[anyType] = append(matches[anyType], entry)
-		if exact := (identity{anyType.name, typeName(fields)}); exact != anyType {
-			matches[exact] = append(matches[exact], entry)
-		}
-	}
-	b.extra = map[*yaml.Node]mapping{}
-	seen := map[identity]bool{}
-	for _, item := range items {
+	partials := annotation{}
+	for i, item := range items {
 		fields := fieldsOf(item)
-		wanted := identity{fields.text("name"), typeName(fields)}
+		key := selector{fields.text("name"), strings.ToLower(fields.text("type"))}
 		switch {
-		case fields.get("name") == nil && wanted.typ == "":
-			return faultAt(item, "annotation %s: each item needs the name of an entry", Annotation)
-		case seen[wanted]:
-			return faultAt(item, "annotation %s: %s is listed twice", Annotation, quote(wanted.name))
-		case len(matches[wanted]) == 0:
-			// Only a warning, or an entry deleted in Higress's console would go on serving.
-			m.warn(item.Line, "annotation %s: no entry matches %s", Annotation, quote(wanted.name))
+		case fields.get("name") == nil && key.typ == "":
+			return nil, faultAt(item, "annotation %s: each item needs the name of an entry", Annotation)
+		case partials[key] != nil:
+			return nil, faultAt(item, "annotation %s: %s is listed twice", Annotation, quote(key.name))
 		}
-		seen[wanted] = true
-		for _, entry := range matches[wanted] {
-			b.extra[entry] = fields.over(b.extra[entry])
+		partials[key] = &partialEntry{fields: fields, index: i, line: item.Line}
+	}
+	return partials, nil
+}
+
+// fieldsFor returns what the annotation gives to an entry, or nil. The later of two items wins.
+func (a annotation) fieldsFor(name, typ string) (fields mapping) {
+	if len(a) == 0 {
+		return nil
+	}
+	pair := []*partialEntry{a[selector{name: name}], a[selector{name, strings.ToLower(typ)}]}
+	if pair[0] != nil && pair[1] != nil && pair[0].index > pair[1].index {
+		slices.Reverse(pair)
+	}
+	for _, partial := range pair {
+		if partial != nil {
+			fields, partial.matched = partial.fields.over(fields), true
 		}
 	}
-	return nil
+	return fields
+}
+
+func (a annotation) unmatched() []*partialEntry {
+	all := slices.SortedFunc(maps.Values(a), func(x, y *partialEntry) int { return x.index - y.index })
+	return slices.DeleteFunc(all, func(partial *partialEntry) bool { return partial.matched })
 }
 
 // annotationItems parses the annotation, with lines that count from the top of the file.
-func annotationItems(annotation *yaml.Node) ([]*yaml.Node, *fault) {
-	if annotation.Kind != yaml.ScalarNode {
-		return nil, faultAt(annotation, "must be text; write | before the list")
+func annotationItems(value *yaml.Node) ([]*yaml.Node, *fault) {
+	if value.Kind != yaml.ScalarNode {
+		return nil, faultAt(value, "must be text; write | before the list")
 	}
-	if len(annotation.Value) > maxAnnotationBytes {
-		return nil, faultAt(annotation, "larger than the limit of %d KiB", maxAnnotationBytes>>10)
+	if len(value.Value) > maxAnnotationBytes {
+		return nil, faultAt(value, "larger than the limit of %d KiB", maxAnnotationBytes>>10)
 	}
 	outerLine := func(line int) int {
-		if annotation.Style&yaml.LiteralStyle != 0 {
-			return annotation.Line + line
+		if value.Style&yaml.LiteralStyle != 0 {
+			return value.Line + line
 		}
-		return annotation.Line
+		return value.Line
 	}
-	roots, fault := parse([]byte(annotation.Value))
+	roots, fault := parse(joinSurrogates([]byte(value.Value)), 1)
 	if fault != nil {
 		fault.line = outerLine(fault.line)
 		return nil, fault
 	}
-	var renumber func(*yaml.Node)
-	renumber = func(node *yaml.Node) {
-		node.Line = outerLine(node.Line)
-		for _, child := range node.Content {
-			renumber(child)
-		}
-	}
 	var items []*yaml.Node
 	for _, root := range roots {
-		renumber(root)
+		eachNode(root, func(node *yaml.Node) { node.Line = outerLine(node.Line) })
 		items = append(items, itemsOf(root)...)
 	}
 	return items, nil
 }
-
-func typeName(entry mapping) string { return strings.ToLower(entry.text("type")) }

@@ -14,27 +14,6 @@ import (
 	"waypost/registries"
 )
 
-// ClusterPrefix starts the origin of a document that came from Kubernetes.
-const ClusterPrefix = "kubernetes:"
-
-// Document is the content of one file, or of one Kubernetes resource.
-type Document struct {
-	// Origin is the file's path, or kubernetes:<namespace>/<name>.
-	Origin string
-	// Data must not change once it is loaded.
-	Data []byte
-	// Err is why the origin cannot be read. Its last good version then stays.
-	Err error
-	// LocalAccess lets a document from Kubernetes do what a file may: name files
-	// and kubeconfig contexts, and use the Secrets that are written in files.
-	LocalAccess bool
-}
-
-// confined reports whether the document's author may reach nothing on this machine.
-func (d Document) confined() bool {
-	return strings.HasPrefix(d.Origin, ClusterPrefix) && !d.LocalAccess
-}
-
 // Config is all documents taken together.
 type Config struct {
 	// Entries includes the invalid ones. Later loads share them, so they must not change.

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v4"
-
 	"waypost/internal/secret"
 	"waypost/registries"
 )
@@ -57,14 +55,11 @@ func settingsShape(typ registries.Type) shape {
 	return shapeOf(reflect.TypeOf(typ.Settings()).Elem())
 }
 
-// read fills in all of an entry but its ID, and returns what makes it invalid.
-func (t *typeTable) read(entry *registries.Entry, node *yaml.Node, from *bridge, all secrets) []*fault {
-	if !isMapping(node) {
-		return []*fault{faultAt(node, "expected an entry, with fields such as type and name")}
-	}
-	fields := fieldsOf(node)
-	if extra := from.extra[node]; len(extra) > 0 {
-		fields = extra.over(fields)
+// read returns an item's entry, with no ID yet, and what makes it invalid.
+func (t *typeTable) read(it *item, from *bridge, all secrets) (*registries.Entry, []*fault) {
+	entry, fields := &registries.Entry{File: from.Origin}, it.fields
+	if fields == nil {
+		return entry, []*fault{{it.line, "expected an entry, with fields such as type and name"}}
 	}
 	d := decoder{confined: from.confined}
 	common := &entry.Common
@@ -73,8 +68,8 @@ func (t *typeTable) read(entry *registries.Entry, node *yaml.Node, from *bridge,
 	common.Domain = secret.URLs(strings.Join(splitList(common.Domain.Reveal()), ","))
 	index := slices.Index(t.names, common.Type)
 	if index < 0 {
-		d.fail(lineOf(fields, "type", node.Line), "", t.unknownType(common.Type))
-		return d.faults
+		d.fail(lineOf(fields, "type", it.line), "", t.unknownType(common.Type))
+		return entry, d.faults
 	}
 	entry.Type = t.types[index]
 	common.Type = entry.Type.Name
@@ -86,7 +81,7 @@ func (t *typeTable) read(entry *registries.Entry, node *yaml.Node, from *bridge,
 		}
 		values, err := all.find(name, from)
 		if err != nil {
-			d.fail(lineOf(fields, path, node.Line), path, err.Error())
+			d.fail(lineOf(fields, path, it.line), path, err.Error())
 		}
 		return values
 	}
@@ -94,21 +89,25 @@ func (t *typeTable) read(entry *registries.Entry, node *yaml.Node, from *bridge,
 	if common.TLS != nil {
 		common.TLS.Secret = lookUp("tls.secretName", common.TLS.SecretName)
 	}
-	// The source may keep the pointer, which must not pin the list of all entries.
-	own := *common
-	plan, err := entry.Settings.Plan(&own)
+	plan, err := entry.Settings.Plan(common)
 	// After a field that could not be read, further faults would only be its echo.
 	if len(d.faults) == 0 {
-		d.reject(errors.Join(common.Validate(), err), fields, node.Line, "")
+		d.reject(errors.Join(common.Validate(), err), fields, it.line, "")
 	}
 	if len(d.faults) == 0 {
-		entry.Common, entry.Plan = own, plan
+		entry.Plan = plan
 		entry.Plan.Remarks = append(slices.Clip(plan.Remarks), remarks...)
 	} else if plan.Reach.Name != "" {
 		// Whatever is wrong, an entry of one service casts doubt on no other name.
 		entry.Plan.Reach = plan.Reach
 	}
-	return d.faults
+	return entry, d.faults
+}
+
+// readsFiles reports whether what a valid entry means may depend on more than its text.
+func readsFiles(entry *registries.Entry) bool {
+	members := shapeOf(reflect.TypeOf(entry.Settings).Elem())
+	return entry.Common.TLS != nil || slices.ContainsFunc(members, func(m member) bool { return m.local })
 }
 
 // readStrays refuses the fields that no type knows, and remarks on the others.

@@ -91,7 +91,7 @@ func readLimited(path string) ([]byte, error) {
 	if info.Size() > MaxBytes {
 		return nil, errTooLarge
 	}
-	// Sized exactly, since the text stays in memory as the last good version.
+	// Sized exactly, since a buffer that doubles would set the peak of memory.
 	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
 	_, err = data.ReadFrom(io.LimitReader(file, MaxBytes+1))
 	return data.Bytes(), err

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -61,43 +62,55 @@ func (h holder) traits(typ, name string) traits {
 // assignIDs gives each entry the ID that it had before, so that neither a
 // namesake's coming and going nor a slip in its type or name costs it its
 // view. A new entry is "<type>/<name>", or if that is taken "<type>/<name>#2".
-// It fills in now, which runs parallel to entries.
+// It fills in now, which runs parallel to entries. An entry that has an ID keeps it.
 func assignIDs(entries []*registries.Entry, now, before []holder) {
 	taken := make(map[string]bool, len(entries))
-	for _, round := range rounds {
-		free := make(map[traits][]*holder, len(before)-len(taken))
-		for i := range before {
-			if h := &before[i]; !taken[h.id] {
-				key := round.pick(h.traits(splitID(h.id)))
-				free[key] = append(free[key], h)
-			}
+	var waiting []int
+	for i, entry := range entries {
+		if entry.ID == "" {
+			waiting = append(waiting, i)
+		} else {
+			taken[entry.ID] = true
 		}
-		for i := 0; i < len(entries) && len(free) > 0; i++ {
+	}
+	var unclaimed []*holder
+	for i := range before {
+		if len(waiting) > 0 && !taken[before[i].id] {
+			unclaimed = append(unclaimed, &before[i])
+		}
+	}
+	give := func(i int, id string) { entries[i].ID, now[i].id, taken[id] = id, id, true }
+	for _, round := range rounds {
+		if len(waiting) == 0 || len(unclaimed) == 0 {
+			break
+		}
+		free := make(map[traits][]*holder, len(unclaimed))
+		for _, h := range unclaimed {
+			key := round.pick(h.traits(splitID(h.id)))
+			free[key] = append(free[key], h)
+		}
+		for _, i := range waiting {
 			entry := entries[i]
-			if now[i].id != "" || !round.takes(entry) {
-				continue
-			}
 			key := round.pick(now[i].traits(entry.Common.Type, nameEscaper.Replace(entry.Common.Name)))
-			if queue := free[key]; len(queue) > 0 {
-				now[i].id, taken[queue[0].id], free[key] = queue[0].id, true, queue[1:]
-				if entry.Invalid != nil {
+			if queue := free[key]; len(queue) > 0 && round.takes(entry) {
+				give(i, queue[0].id)
+				if free[key] = queue[1:]; entry.Invalid != nil {
 					now[i].target = queue[0].target
 				}
 			}
 		}
+		waiting = slices.DeleteFunc(waiting, func(i int) bool { return now[i].id != "" })
+		unclaimed = slices.DeleteFunc(unclaimed, func(h *holder) bool { return taken[h.id] })
 	}
 	repeats := map[string]int{}
-	for i := range entries {
-		if now[i].id == "" {
-			base := baseID(idType(entries[i]), entries[i].Common.Name)
-			id := base
-			for taken[id] {
-				repeats[base]++
-				id = base + "#" + strconv.Itoa(repeats[base]+1)
-			}
-			now[i].id, taken[id] = id, true
+	for _, i := range waiting {
+		base := baseID(idType(entries[i]), entries[i].Common.Name)
+		id := base
+		for taken[id] {
+			repeats[base]++
+			id = base + "#" + strconv.Itoa(repeats[base]+1)
 		}
-		entries[i].ID = now[i].id
+		give(i, id)
 	}
 }
 

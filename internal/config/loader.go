@@ -1,7 +1,7 @@
 package config
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,23 +14,16 @@ import (
 	"waypost/registries"
 )
 
-// Loader turns documents into a Config, again and again. It is safe for
-// concurrent use.
+// Loader turns documents into a Config, again and again, reading only what has
+// changed. It is safe for concurrent use.
 type Loader struct {
 	types *typeTable
 
-	mu sync.Mutex
-	// good holds text, which is a tenth the size of what it parses to.
-	good    map[originKey][]byte
+	mu      sync.Mutex
+	origins map[string]*origin
 	holders []holder
 	dns     setting[dnsserver.Config]
 	picker  setting[extproc.Config]
-}
-
-// originKey tells apart a bridge and a Secret of one name in a cluster.
-type originKey struct {
-	origin string
-	repeat int
 }
 
 // NewLoader returns a loader for entries of these types.
@@ -54,9 +47,10 @@ func (l *Loader) Load(documents []Document) Config {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var (
-		config      Config
-		bridges     []*bridge
-		dns, picker []section
+		config  Config
+		bridges []*bridge
+		dns     []section[dnsserver.Config]
+		picker  []section[extproc.Config]
 	)
 	allSecrets := secrets{}
 	for _, m := range l.readAll(documents, &config) {
@@ -67,106 +61,70 @@ func (l *Loader) Load(documents []Document) Config {
 		}
 	}
 	var dnsProblems, pickerProblems []Problem
-	config.DNS, dnsProblems = l.dns.load("spec.dns", dns)
-	config.Picker, pickerProblems = l.picker.load("spec.picker", picker)
+	config.DNS, dnsProblems = l.dns.choose(pathDNS, dns)
+	config.Picker, pickerProblems = l.picker.choose(pathPicker, picker)
 	config.Problems = slices.Concat(config.Problems, dnsProblems, pickerProblems)
 	l.readEntries(bridges, allSecrets, &config)
 	return config
 }
 
-func (l *Loader) readAll(documents []Document, config *Config) []*manifest {
-	var manifests []*manifest
-	good := make(map[originKey][]byte, len(documents))
-	repeats := map[string]int{}
+func (l *Loader) readAll(documents []Document, config *Config) (manifests []*manifest) {
+	origins := make(map[string]*origin, len(documents))
 	for _, document := range documents {
-		key := originKey{document.Origin, repeats[document.Origin]}
-		repeats[document.Origin]++
-		last, known := l.good[key]
-		m, problem := readDocument(document, last)
-		if m != nil {
-			good[key] = document.Data
-			config.Problems = append(config.Problems, m.problems...)
-			manifests = append(manifests, m)
-			continue
+		o := cmp.Or(l.origins[document.Origin], &origin{})
+		o.update(&document, l.types)
+		origins[document.Origin] = o
+		if o.refusal != nil {
+			config.Problems = append(config.Problems, *o.refusal)
+		} else {
+			config.Problems = append(config.Problems, o.good.problems...)
 		}
-		if known {
-			problem.Message += "; the last good version stays"
-			good[key] = last
-			m, _ = readDocument(Document{Origin: document.Origin, Data: last, LocalAccess: document.LocalAccess}, nil)
-			manifests = append(manifests, m)
-		}
-		if !known {
+		if o.good != nil {
+			manifests = append(manifests, o.good)
+		} else {
 			config.Unread = append(config.Unread, document.Origin)
 		}
-		config.Problems = append(config.Problems, problem)
 	}
-	l.good = good
+	l.origins = origins
 	return manifests
-}
-
-// readDocument returns a manifest, or else the reason for none.
-func readDocument(document Document, last []byte) (*manifest, Problem) {
-	whole := Place{Origin: document.Origin}
-	if document.Err != nil {
-		return nil, whole.fault("cannot be read: " + document.Err.Error())
-	}
-	roots, fault := parse(document.Data)
-	if fault != nil {
-		return nil, fault.in(document.Origin)
-	}
-	if len(roots) == 0 {
-		return nil, whole.warning("the file is empty")
-	}
-	if cutOff(document.Data, last) {
-		return nil, whole.fault("the file ends in the middle of a line, as if cut off")
-	}
-	m, fault := readManifest(document, roots)
-	if fault != nil {
-		return nil, fault.in(document.Origin)
-	}
-	return m, Problem{}
-}
-
-// cutOff recognises a copy that stopped, as on a full disk: the same text up to
-// the middle of a line, with further lines missing. Such YAML often parses.
-func cutOff(data, last []byte) bool {
-	lost, isPrefix := bytes.CutPrefix(last, data)
-	restOfLine, laterLines, _ := bytes.Cut(lost, []byte("\n"))
-	const blank = " \t\r\n\x00"
-	lastLine := data[bytes.LastIndexByte(data, '\n')+1:]
-	return isPrefix && len(bytes.Trim(lastLine, blank)) > 0 &&
-		len(bytes.Trim(restOfLine, blank)) > 0 && len(bytes.Trim(laterLines, blank)) > 0
 }
 
 func (l *Loader) readEntries(bridges []*bridge, allSecrets secrets, config *Config) {
 	count := 0
 	for _, b := range bridges {
-		count += len(b.entries)
+		count += len(b.items)
 	}
-	config.Entries, config.Places = make([]*registries.Entry, count), make([]Place, 0, count)
+	config.Entries, config.Places = make([]*registries.Entry, 0, count), make([]Place, 0, count)
 	holders := make([]holder, 0, count)
 	faults := map[int][]Problem{}
 	for _, b := range bridges {
 		owner := b.Origin + "\x00" + b.namespace + "/" + b.name
-		for _, node := range b.entries {
-			i := len(holders)
-			entry := &registries.Entry{File: b.Origin}
-			config.Entries[i] = entry
-			var causes []string
-			for _, fault := range l.types.read(entry, node, b, allSecrets) {
-				problem := fault.in(b.Origin)
-				faults[i], causes = append(faults[i], problem), append(causes, problem.String())
+		for _, it := range b.items {
+			entry := it.entry
+			if entry == nil {
+				entry, faults[len(holders)] = l.readAgain(&it, b, allSecrets)
 			}
-			if len(causes) > 0 {
-				entry.Invalid = errors.New(strings.Join(causes, "; "))
-			}
-			config.Places = append(config.Places, Place{b.Origin, node.Line})
-			holders = append(holders, holder{bridge: owner, target: entry.Plan.Target})
+			config.Entries, config.Places = append(config.Entries, entry), append(config.Places, Place{b.Origin, it.line})
+			holders = append(holders, holder{id: entry.ID, bridge: owner, target: entry.Plan.Target})
 		}
 	}
 	assignIDs(config.Entries, holders, l.holders)
 	l.remember(holders, len(config.Unread) > 0)
 	config.report(faults)
+}
+
+// readAgain reads an item that is faulty, or depends on a Secret or a file.
+func (l *Loader) readAgain(it *item, from *bridge, allSecrets secrets) (*registries.Entry, []Problem) {
+	entry, faults := l.types.read(it, from, allSecrets)
+	problems, causes := make([]Problem, len(faults)), make([]string, len(faults))
+	for i, fault := range faults {
+		problems[i] = fault.in(from.Origin)
+		causes[i] = problems[i].String()
+	}
+	if len(faults) > 0 {
+		entry.Invalid = errors.New(strings.Join(causes, "; "))
+	}
+	return entry, problems
 }
 
 // remember keeps the IDs for the next load. While the config is incomplete the

@@ -123,7 +123,7 @@ func TestBridgeReadsSecretsOfItsOwnNamespaceOnly(t *testing.T) {
 	} {
 		config := NewLoader(testTypes).Load([]Document{
 			{Origin: c.bridgeOrigin, Data: []byte(bridgeOf("{type: nacos2, authSecretName: s}") + "metadata: {namespace: '" + c.bridgeNamespace + "'}")},
-			{Origin: c.secretOrigin, Data: []byte("kind: Secret\nstringData: {k: v}\nmetadata: {name: s, namespace: '" + c.secretNamespace + "'}")},
+			{Origin: c.secretOrigin + "-secret", Data: []byte("kind: Secret\nstringData: {k: v}\nmetadata: {name: s, namespace: '" + c.secretNamespace + "'}")},
 		})
 		require.Equal(t, c.found, config.Entries[0].Invalid == nil, "%+v", c)
 		require.Equal(t, c.found, config.Entries[0].Common.Secret["k"] == "v", "%+v", c)

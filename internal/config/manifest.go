@@ -7,6 +7,10 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"waypost/dnsserver"
+	"waypost/extproc"
+	"waypost/registries"
 )
 
 // The kinds of resource that are read, and the API version of our own.
@@ -23,16 +27,14 @@ var (
 	resourceFields = []string{"apiVersion", "kind", "metadata", "spec", "status"}
 )
 
-// manifest is the resources of one document.
+// manifest is the resources of one document, read as far as they can be without the others.
 type manifest struct {
-	origin   string
-	confined bool
 	bridges  []*bridge
+	entries  int
 	secrets  []*secretResource
-	// dns and picker are the sections of its Waypost resources.
-	dns, picker []section
-	entries     int
-	problems    []Problem
+	dns      []section[dnsserver.Config]
+	picker   []section[extproc.Config]
+	problems []Problem
 }
 
 // resource says which Kubernetes object something is, and where it is written.
@@ -41,37 +43,44 @@ type resource struct {
 	namespace, name string
 }
 
-// bridge is one McpBridge.
-type bridge struct {
-	resource
-	confined bool
-	entries  []*yaml.Node
-	// extra holds the fields that the annotation gives to an entry.
-	extra map[*yaml.Node]mapping
+// reader builds one manifest.
+type reader struct {
+	*manifest
+	document *Document
+	types    *typeTable
+	// lists are the entries that were lifted out of the text, and known those of its last version.
+	lists liftedLists
+	known map[uint64]*registries.Entry
 }
 
-// readManifest fails if the document as a whole cannot be trusted: when a
-// mistake might hide entries, the last good version is the safer one.
-func readManifest(document Document, roots []*yaml.Node) (*manifest, *fault) {
-	m := &manifest{origin: document.Origin, confined: document.confined()}
+// read fails if the document as a whole cannot be trusted: when a mistake might
+// hide entries, the last good version is the safer one.
+func (r *reader) read(document *Document, text []byte) (*manifest, *fault) {
+	roots, fault := parse(text, 1)
+	if len(roots) == 0 {
+		return nil, fault
+	}
+	r.manifest, r.document = &manifest{}, document
 	for _, root := range roots {
-		if fault := m.addAll(root, ""); fault != nil {
+		if fault := r.addAll(root, ""); fault != nil {
 			return nil, fault
 		}
 	}
-	return m, nil
+	return r.manifest, nil
 }
 
-func (m *manifest) addAll(list *yaml.Node, impliedKind string) *fault {
+func (r *reader) at(line int) Place { return Place{r.document.Origin, line} }
+
+func (r *reader) addAll(list *yaml.Node, impliedKind string) *fault {
 	for _, item := range itemsOf(list) {
-		if fault := m.add(item, impliedKind); fault != nil {
+		if fault := r.add(item, impliedKind); fault != nil {
 			return fault
 		}
 	}
 	return nil
 }
 
-func (m *manifest) add(node *yaml.Node, impliedKind string) *fault {
+func (r *reader) add(node *yaml.Node, impliedKind string) *fault {
 	fields := fieldsOf(node)
 	if !isMapping(node) {
 		return faultAt(node, "expected a resource with a kind and a spec")
@@ -80,23 +89,23 @@ func (m *manifest) add(node *yaml.Node, impliedKind string) *fault {
 		return fault
 	}
 	metadata := fieldsOf(fields.get("metadata"))
-	self := resource{Place{m.origin, node.Line}, metadata.text("namespace"), metadata.text("name")}
+	self := resource{r.at(node.Line), metadata.text("namespace"), metadata.text("name")}
 	kind := cmp.Or(fields.text("kind"), impliedKind)
 	switch lower := strings.ToLower(kind); lower {
 	case "":
 		return faultAt(node, "a resource needs a kind: McpBridge, Secret or Waypost")
 	case "mcpbridge":
-		return m.addBridge(self, fields)
+		return r.addBridge(self, fields)
 	case "secret":
-		m.secrets = append(m.secrets, &secretResource{resource: self, fields: fields})
+		r.secrets = append(r.secrets, readSecret(self, fields))
 		return nil
 	case "waypost":
-		return m.addSettings(self, fields)
+		return r.addSettings(self, fields)
 	case "list", "mcpbridgelist", "secretlist":
 		if fields.get("items") == nil {
 			return faultAt(node, "a %s needs items", kind)
 		}
-		return m.addAll(fields.get("items"), strings.TrimSuffix(lower, "list"))
+		return r.addAll(fields.get("items"), strings.TrimSuffix(lower, "list"))
 	}
 	line := lineOf(fields, "kind", node.Line)
 	if suggestion := nearest(kind, kinds); suggestion != "" {
@@ -105,40 +114,24 @@ func (m *manifest) add(node *yaml.Node, impliedKind string) *fault {
 	if fields.text("apiVersion") == apiVersion || fieldsOf(fields.get("spec")).get("registries") != nil {
 		return &fault{line, fmt.Sprintf("unknown kind %s; expected McpBridge or Waypost", quote(kind))}
 	}
-	m.warn(line, "kind %s is ignored", quote(kind))
+	r.warn(line, "kind %s is ignored", quote(kind))
 	return nil
 }
 
-func (m *manifest) warn(line int, format string, args ...any) {
-	m.problems = append(m.problems, Place{m.origin, line}.warning(fmt.Sprintf(format, args...)))
+func (r *reader) warn(line int, format string, args ...any) {
+	r.problems = append(r.problems, r.at(line).warning(fmt.Sprintf(format, args...)))
 }
 
-func (m *manifest) addBridge(self resource, fields mapping) *fault {
-	spec, fault := specOf(self, fields, "registries", "proxies")
-	if fault != nil {
-		return fault
-	}
-	if proxies := spec.find("proxies"); !isBlank(proxies.value) {
-		m.warn(proxies.key.Line, "spec.proxies has no effect: Waypost sets up no egress proxy")
-	}
-	b := &bridge{resource: self, confined: m.confined, entries: itemsOf(spec.get("registries"))}
-	if m.entries += len(b.entries); m.entries > MaxEntries {
-		return faultAt(spec.find("registries").key, "more than the limit of %d entries", MaxEntries)
-	}
-	m.bridges = append(m.bridges, b)
-	return m.annotate(b, fieldsOf(fieldsOf(fields.get("metadata")).get("annotations")).get(Annotation))
-}
-
-func (m *manifest) addSettings(self resource, fields mapping) *fault {
+func (r *reader) addSettings(self resource, fields mapping) *fault {
 	if version := fields.text("apiVersion"); version != "" && !strings.EqualFold(version, apiVersion) {
 		return faultAt(fields.get("apiVersion"), "unknown apiVersion %s; expected %s", quote(version), apiVersion)
 	}
 	spec, fault := specOf(self, fields, "dns", "picker")
 	if dns := spec.find("dns"); dns.key != nil {
-		m.dns = append(m.dns, section{Place{m.origin, dns.key.Line}, dns.value})
+		r.dns = append(r.dns, readSection[dnsserver.Config](r.at(dns.key.Line), pathDNS, dns.value))
 	}
 	if picker := spec.find("picker"); picker.key != nil {
-		m.picker = append(m.picker, section{Place{m.origin, picker.key.Line}, picker.value})
+		r.picker = append(r.picker, readSection[extproc.Config](r.at(picker.key.Line), pathPicker, picker.value))
 	}
 	return fault
 }

@@ -25,6 +25,14 @@ func resolve(node *yaml.Node) *yaml.Node {
 	return node
 }
 
+// eachNode visits a tree without following its aliases.
+func eachNode(node *yaml.Node, visit func(*yaml.Node)) {
+	visit(node)
+	for _, child := range node.Content {
+		eachNode(child, visit)
+	}
+}
+
 func isNull(node *yaml.Node) bool {
 	return node == nil || node.Kind == yaml.ScalarNode && node.Tag == "!!null"
 }

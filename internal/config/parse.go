@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
@@ -35,19 +36,28 @@ func faultAt(node *yaml.Node, format string, args ...any) *fault {
 
 func (f *fault) in(origin string) Problem { return Place{origin, f.line}.fault(f.message) }
 
-// parse returns the root of each YAML or JSON document that is not empty.
-func parse(data []byte) ([]*yaml.Node, *fault) {
+// decodeText returns a file within the limits as UTF-8.
+func decodeText(data []byte) ([]byte, *fault) {
 	if len(data) > MaxBytes {
 		return nil, &fault{message: errTooLarge.Error()}
 	}
 	if countSeparators(data) > maxValues {
 		return nil, &fault{message: fmt.Sprintf("more than the limit of %d values", maxValues)}
 	}
+	if utf8.Valid(data) { // needs no copy
+		return joinSurrogates(bytes.TrimPrefix(data, []byte("\ufeff"))), nil
+	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	if err != nil {
 		return nil, &fault{message: "not text: " + err.Error()}
 	}
-	loader, err := yaml.NewLoader(bytes.NewReader(joinSurrogates(text)))
+	return joinSurrogates(text), nil
+}
+
+// parse returns the root of each YAML or JSON document that is not empty. The
+// roots count as nested that many levels deep.
+func parse(text []byte, level int) ([]*yaml.Node, *fault) {
+	loader, err := yaml.NewLoader(bytes.NewReader(text))
 	if err != nil {
 		return nil, syntaxFault(err, text)
 	}
@@ -61,7 +71,7 @@ func parse(data []byte) ([]*yaml.Node, *fault) {
 			return nil, syntaxFault(err, text)
 		}
 		for _, root := range document.Content {
-			if _, fault := bounds.walk(root, 1); fault != nil {
+			if _, fault := bounds.walk(root, level); fault != nil {
 				return nil, fault
 			}
 			if root = resolve(root); !isNull(root) {
@@ -75,8 +85,13 @@ func parse(data []byte) ([]*yaml.Node, *fault) {
 // value costs a hundred times the two bytes that it can be written in.
 func countSeparators(data []byte) int {
 	count := 0
-	for _, separator := range []string{",", ":", "- ", "-\t", "-\n", "-\r", "-\x00", "?", "[", "{"} {
-		count += bytes.Count(data, []byte(separator))
+	for _, separator := range []byte(",:?[{") {
+		count += bytes.Count(data, []byte{separator})
+	}
+	for dash := bytes.IndexByte(data, '-'); dash >= 0; dash = bytes.IndexByte(data, '-') {
+		if data = data[dash+1:]; len(data) > 0 && data[0] <= ' ' {
+			count++
+		}
 	}
 	return count
 }

@@ -4,36 +4,32 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
-	"sync"
 
 	"go.yaml.in/yaml/v4"
 
 	"waypost/internal/secret"
 )
 
-// secretResource is one Secret. It is decoded only if an entry names it, since
-// an export of a whole namespace holds many that are none of our business.
+// secretResource is one Secret. Its fault counts only if an entry names it,
+// since an export of a whole namespace holds many that are none of our business.
 type secretResource struct {
 	resource
-	fields mapping
-
-	once   sync.Once
 	values map[string]secret.Value
 	err    error
 }
 
-func (s *secretResource) read() (map[string]secret.Value, error) {
-	s.once.Do(func() { s.values, s.err = s.decode() })
-	return s.values, s.err
+func readSecret(self resource, fields mapping) *secretResource {
+	s := &secretResource{resource: self}
+	s.values, s.err = s.decode(fields)
+	return s
 }
 
-func (s *secretResource) decode() (map[string]secret.Value, error) {
+func (s *secretResource) decode(fields mapping) (map[string]secret.Value, error) {
 	values := map[string]secret.Value{}
 	// As in Kubernetes, stringData wins.
 	for _, part := range []string{"data", "stringData"} {
-		for _, field := range fieldsOf(s.fields.get(part)) {
+		for _, field := range fieldsOf(fields.get(part)) {
 			place, text := Place{s.Origin, field.key.Line}, field.value.Value
 			if field.value.Kind != yaml.ScalarNode || isNull(field.value) {
 				return nil, fmt.Errorf("the Secret %q needs text for the key at %s; put it in quotes", s.name, place)
@@ -78,15 +74,14 @@ func (all secrets) find(name string, reader *bridge) (map[string]secret.Value, e
 	} else if len(exact) == 0 {
 		return nil, fmt.Errorf("no Secret %s in the config", quote(name))
 	}
-	values, err := exact[0].read()
-	if err != nil {
-		return nil, err
+	first := exact[0]
+	if first.err != nil {
+		return nil, first.err
 	}
-	if differs := slices.IndexFunc(exact, func(s *secretResource) bool {
-		other, _ := s.read()
-		return !maps.Equal(values, other)
-	}); differs >= 0 {
-		return nil, fmt.Errorf("the Secret %q differs between %s and %s", name, exact[0].Place, exact[differs].Place)
+	for _, other := range exact[1:] {
+		if !maps.Equal(first.values, other.values) {
+			return nil, fmt.Errorf("the Secret %q differs between %s and %s", name, first.Place, other.Place)
+		}
 	}
-	return values, nil
+	return first.values, nil
 }

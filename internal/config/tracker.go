@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -103,11 +102,13 @@ func (t *tracker) distrustEvents() {
 	}
 }
 
+// documents gives the text of each file once, and from then on a released Document.
 func (t *tracker) documents() []Document {
 	var documents []Document
 	for _, name := range t.order {
 		if file := t.files[name]; file.delivered {
 			documents = append(documents, file.document)
+			file.document.Release()
 		}
 	}
 	return documents
@@ -212,11 +213,11 @@ func (t *tracker) accept(name string, rootErr error) bool {
 		}
 	}
 	file.since = time.Time{}
-	if file.delivered && bytes.Equal(document.Data, file.document.Data) && fmt.Sprint(document.Err) == fmt.Sprint(file.document.Err) {
+	if file.delivered && document.digest() == file.document.digest() {
 		return false
 	}
-	if !file.delivered {
-		t.dropOldName(document.Data)
+	if !file.delivered && len(document.Data) > 0 {
+		t.dropOldName(document.digest())
 	}
 	file.document, file.delivered = document, true
 	return true
@@ -224,9 +225,9 @@ func (t *tracker) accept(name string, rootErr error) bool {
 
 // dropOldName forgets a missing file whose content is back under a new name,
 // so that its entries are never listed twice.
-func (t *tracker) dropOldName(data []byte) {
+func (t *tracker) dropOldName(content uint64) {
 	for name, file := range t.files {
-		if file.delivered && len(data) > 0 && bytes.Equal(file.document.Data, data) && stampOf(name).info == nil {
+		if file.delivered && file.document.digest() == content && stampOf(name).info == nil {
 			t.drop(name)
 		}
 	}

@@ -18,7 +18,8 @@ const (
 )
 
 // Watch calls changed with the files at the paths, at once and after each edit,
-// until ctx ends. It fails only at the start, as Read does.
+// until ctx ends. A file that has not changed comes released, so give every call's
+// documents to one Loader. Watch fails only at the start, as Read does.
 func Watch(ctx context.Context, paths []string, changed func([]Document)) error {
 	var (
 		events <-chan fsnotify.Event

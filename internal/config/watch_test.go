@@ -23,6 +23,8 @@ func summary(documents []Document) string {
 	for _, d := range documents {
 		if d.Err != nil {
 			d.Data = []byte("unreadable")
+		} else if d.released != 0 {
+			d.Data = []byte("same")
 		}
 		parts = append(parts, filepath.Base(d.Origin)+"="+string(d.Data))
 	}
@@ -119,7 +121,7 @@ func TestMissingFiles(t *testing.T) {
 	write(t, a, "2")
 	require.Equal(t, []string{"a.yaml=2"}, single.after(2*goneAfter))
 	delivered := folder.after(2 * goneAfter)
-	require.Equal(t, "a.yaml=2", delivered[len(delivered)-1], "the folder is back without the file")
+	require.Equal(t, []string{"a.yaml=2 b.yaml=unreadable", "a.yaml=same"}, delivered, "the folder is back without the file")
 
 	require.NoError(t, os.Remove(a))
 	require.Equal(t, []string{""}, folder.after(2*goneAfter), "deleted")

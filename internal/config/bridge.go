@@ -1,0 +1,134 @@
+package config
+
+import (
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+
+	"waypost/registries"
+)
+
+// maxRun is how many lifted items are parsed at once.
+const maxRun = 256
+
+// bridge is one McpBridge.
+type bridge struct {
+	resource
+	confined bool
+	items    []item
+}
+
+// item is one element of spec.registries.
+type item struct {
+	line int
+	// entry is set if the item is valid and its own text alone decides that.
+	entry *registries.Entry
+	// digest, unless 0, is that of the text which gives this entry.
+	digest uint64
+	// fields are kept in place of an entry and read at each load, since a Secret
+	// or a file may have changed. They are nil if the item is no mapping.
+	fields mapping
+}
+
+func (r *reader) addBridge(self resource, fields mapping) *fault {
+	spec, fault := specOf(self, fields, "registries", "proxies")
+	if fault != nil {
+		return fault
+	}
+	if proxies := spec.find("proxies"); !isBlank(proxies.value) {
+		r.warn(proxies.key.Line, "spec.proxies has no effect: Waypost sets up no egress proxy")
+	}
+	extra, fault := readAnnotation(fieldsOf(fieldsOf(fields.get("metadata")).get("annotations")).get(Annotation))
+	if fault != nil {
+		return fault
+	}
+	list := spec.find("registries")
+	nodes, lifted := itemsOf(list.value), r.lists.at(list.value)
+	count := len(nodes)
+	if lifted != nil {
+		count = len(lifted.items)
+	}
+	if r.entries += count; r.entries > MaxEntries {
+		return faultAt(list.key, "more than the limit of %d entries", MaxEntries)
+	}
+	b := &bridge{resource: self, confined: r.document.confined(), items: make([]item, 0, count)}
+	if lifted == nil {
+		for _, node := range nodes {
+			b.items = append(b.items, r.readItem(b, node, extra))
+		}
+	} else if !r.readLifted(b, lifted, extra) {
+		return faultAt(list.key, "the entries cannot be read one by one")
+	}
+	for _, partial := range extra.unmatched() {
+		// Only a warning, or an entry deleted in Higress's console would go on serving.
+		r.warn(partial.line, "annotation %s: no entry matches %s", Annotation, quote(partial.fields.text("name")))
+	}
+	r.bridges = append(r.bridges, b)
+	return nil
+}
+
+func (r *reader) readItem(b *bridge, node *yaml.Node, extra annotation) item {
+	it := item{line: node.Line, fields: fieldsOf(node)}
+	if added := extra.fieldsFor(it.fields.text("name"), it.fields.text("type")); added != nil && it.fields != nil {
+		it.fields = added.over(it.fields)
+	}
+	if entry, faults := r.types.read(&it, b, nil); len(faults) == 0 && !readsFiles(entry) {
+		it.entry, it.fields = entry, nil
+	}
+	return it
+}
+
+// readLifted parses only the items that the document's last version did not have.
+func (r *reader) readLifted(b *bridge, list *liftedList, extra annotation) bool {
+	isPlain := func(entry *registries.Entry) bool {
+		return entry != nil && extra.fieldsFor(entry.Common.Name, entry.Common.Type) == nil
+	}
+	digestOf := func(s span) uint64 { return digest(list.text[s.start:s.end]) }
+	parsed := 0
+	parseUpTo := func(end int) bool {
+		for run := range slices.Chunk(list.items[parsed:end], maxRun) {
+			nodes, ok := list.parse(run)
+			if !ok {
+				return false
+			}
+			for i, node := range nodes {
+				if isNull(node) {
+					continue
+				}
+				it := r.readItem(b, node, extra)
+				if isPlain(it.entry) && it.line == run[i].line {
+					it.digest = digestOf(run[i])
+				}
+				b.items = append(b.items, it)
+			}
+		}
+		return true
+	}
+	for i := 0; i < len(list.items) && len(r.known) > 0; i++ {
+		sum := digestOf(list.items[i])
+		if entry := r.known[sum]; isPlain(entry) {
+			if !parseUpTo(i) {
+				return false
+			}
+			delete(r.known, sum) // a second item of the same text needs its own entry
+			b.items, parsed = append(b.items, item{line: list.items[i].line, entry: entry, digest: sum}), i+1
+		}
+	}
+	return parseUpTo(len(list.items))
+}
+
+// entriesByDigest is what the next version of the document can reuse.
+func (m *manifest) entriesByDigest() map[uint64]*registries.Entry {
+	if m == nil {
+		return nil
+	}
+	known := make(map[uint64]*registries.Entry, m.entries)
+	for _, b := range slices.Backward(m.bridges) {
+		for _, it := range slices.Backward(b.items) {
+			if it.digest != 0 {
+				known[it.digest] = it.entry
+			}
+		}
+	}
+	return known
+}
