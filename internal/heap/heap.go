@@ -23,8 +23,6 @@ const (
 	// Each pick or change in one check earns more room. Without it, marking a
 	// large catalog would cost more than they do.
 	pickRoom, changeRoom, mostEarned = 64 << 10, 256 << 10, 128 << 20
-	// A small heap is soon marked, so it earns at most this many times its size.
-	mostEarnedFactor = 8
 
 	checkEvery = 250 * time.Millisecond
 	// quietBytes is the most that a server allocates in one check while it is only answering DNS.
@@ -83,7 +81,7 @@ func (t *tender) check(work Work, live, allocated uint64) (percent int, free boo
 	}
 	// One burst of changes earns nothing, and what was earned outlasts a short lull.
 	wanted := (work.Picks-t.work.Picks)*pickRoom + min(changes, t.changes)*changeRoom
-	t.earned = max(min(wanted, mostEarned, mostEarnedFactor*live), t.earned*19/20)
+	t.earned = max(min(wanted, mostEarned), t.earned*19/20)
 
 	resting := min(max(100*headroom/max(live, 1), leastPercent), mostPercent)
 	percent = int(resting+100*t.earned/max(live, headroom/2)) / 5 * 5

@@ -31,9 +31,3 @@ func TestRoomFollowsTheWork(t *testing.T) {
 		require.Equal(t, []any{step.percent, step.free}, []any{percent, free}, step.name)
 	}
 }
-
-func TestASmallHeapEarnsLittle(t *testing.T) {
-	var tender tender
-	tender.check(Work{Picks: 50_000}, 5<<20, 100<<20)
-	require.EqualValues(t, 40<<20, tender.earned)
-}

@@ -20,25 +20,59 @@ const (
 	picksUnit  = "picks/CPU-s"
 )
 
-var pickBalancers = []struct{ name, balance string }{
+type pickBalancer struct{ name, balance string }
+
+var pickBalancers = []pickBalancer{
 	{"least request", "{}"},
 	{"round robin", "{policy: roundRobin}"},
 	{"hash", "{hashOn: {header: x-user}}"},
 	{"zone and slow start", "{zone: east, slowStart: 30s}"},
 }
 
-// pickerConfig has a route and a service for each number. The first half of a
-// service's addresses are in the zone "east".
-func pickerConfig(b *B, routes int, balance string, addresses func(service int) []string) string {
+// pickShape is a picker's config. Requests and routes are spread evenly.
+type pickShape struct {
+	routes, services int
+	balancer         pickBalancer
+}
+
+func (s pickShape) String() string {
+	switch s.routes {
+	case 1:
+		return "one route, " + s.balancer.name
+	case s.services:
+		return "10,000 routes to as many services, " + s.balancer.name
+	default:
+		return fmt.Sprintf("10,000 routes to %d services, %s", s.services, s.balancer.name)
+	}
+}
+
+var oneRoute, manyRoutes = pickShape{1, 1, pickBalancers[0]}, pickShape{pickRoutes, pickRoutes, pickBalancers[0]}
+
+// pickShapes has each balancer with one route and with many.
+func pickShapes() (shapes []pickShape) {
+	for _, balancer := range pickBalancers {
+		shapes = append(shapes, pickShape{1, 1, balancer})
+	}
+	shapes = append(shapes, pickShape{pickRoutes, 100, pickBalancers[0]})
+	for _, balancer := range pickBalancers {
+		shapes = append(shapes, pickShape{pickRoutes, pickRoutes, balancer})
+	}
+	return shapes
+}
+
+// pickerConfig puts the first half of a service's addresses in the zone "east".
+func pickerConfig(b *B, shape pickShape, addresses func(service int) []string) string {
 	var groups []any
-	var picker strings.Builder
-	fmt.Fprintf(&picker, "---\napiVersion: waypost/v1\nkind: Waypost\nspec:\n  picker:\n    balance: %s\n    routes:\n", balance)
-	for i := range routes {
+	for i := range shape.services {
 		all := addresses(i)
 		for zone, targets := range map[string][]string{"east": all[:(len(all)+1)/2], "west": all[(len(all)+1)/2:]} {
 			groups = append(groups, map[string]any{"targets": targets, "labels": map[string]string{"service": fmt.Sprint("s", i), "zone": zone}})
 		}
-		fmt.Fprintf(&picker, "      - {match: {host: r%d.bench.test, pathPrefix: /api}, backends: [{service: s%[1]d.default.waypost}]}\n", i)
+	}
+	var picker strings.Builder
+	fmt.Fprintf(&picker, "---\napiVersion: waypost/v1\nkind: Waypost\nspec:\n  picker:\n    balance: %s\n    routes:\n", shape.balancer.balance)
+	for i := range shape.routes {
+		fmt.Fprintf(&picker, "      - {match: {host: r%d.bench.test, pathPrefix: /api}, backends: [{service: s%d.default.waypost}]}\n", i, i%shape.services)
 	}
 	listing, err := json.Marshal(groups)
 	b.Must(err)
@@ -77,9 +111,9 @@ func startStockPicker(b *B, destination string) (process *peers.Process, addr st
 func benchPicks(b *B) {
 	stock, stockAddr := startStockPicker(b, "10.0.0.1:8080")
 	b.PinLoad()
-	compare := func(name string, routes, instances int, balance string) {
+	compare := func(name string, shape pickShape, instances int) {
 		b.Scope(func(b *B) {
-			w, messages := startPicker(b, pickerConfig(b, routes, balance, madeUpAddresses(instances))), pickMessages(b, routes)
+			w, messages := startPicker(b, pickerConfig(b, shape, madeUpAddresses(instances))), pickMessages(b, shape.routes)
 			rate := func(server *peers.Process, addr string) func() float64 {
 				loadPicker(b, addr, messages, time.Second)
 				return func() float64 {
@@ -88,14 +122,13 @@ func benchPicks(b *B) {
 			}
 			rates := b.Medians(rate(w.Process, w.ExtprocAddr), rate(stock, stockAddr))
 			b.Report(Row{Name: name, Unit: picksUnit, Value: rates[0], Peer: stockName, PeerValue: rates[1], Target: AtLeast(2.5)})
-			if routes == pickRoutes && balance == "{}" {
+			if shape == manyRoutes {
 				b.Report(Row{Name: "memory under that load, 100,000 instances", Unit: "MB", Value: megabytes(w.RSS(b))})
 			}
 		})
 	}
-	compare("one route, least request", 1, 10, "{}")
-	for _, balancer := range pickBalancers {
-		compare("10,000 routes, "+balancer.name, pickRoutes, 10, balancer.balance)
+	for _, shape := range pickShapes() {
+		compare(shape.String(), shape, 10)
 	}
-	compare("5,000 instances, hash", 1, 5000, "{hashOn: {header: x-user}}")
+	compare("5,000 instances, hash", pickShape{1, 1, pickBalancers[2]}, 5000)
 }

@@ -69,19 +69,14 @@ func benchPicksBehindEnvoy(b *B) {
 			return b.PerCPUSecond(server, func() int { return loadGateway(b, url, routes, connections).requests })
 		}
 	}
-	compare := func(b *B, name string, routes int, balance string) (w *harness.Waypost, url string) {
-		w = startPicker(b, pickerConfig(b, routes, balance, threeBackends(port)))
-		url = w.StartGateway(b, noFeedback).URL
-		loadPicker(b, w.ExtprocAddr, pickMessages(b, routes), 500*time.Millisecond)
-		rates := b.Medians(rate(b, w.Process, url, routes), rate(b, stock, stockURL, routes))
-		b.Report(Row{Name: name, Unit: picksUnit, Value: rates[0], Peer: stockName, PeerValue: rates[1], Target: AtLeast(1.8)})
-		return w, url
-	}
-	b.Scope(func(b *B) { compare(b, "one route, least request", 1, "{}") })
-	for i, balancer := range pickBalancers {
+	for _, shape := range pickShapes() {
 		b.Scope(func(b *B) {
-			w, url := compare(b, "10,000 routes, "+balancer.name, pickRoutes, balancer.balance)
-			if i > 0 {
+			w := startPicker(b, pickerConfig(b, shape, threeBackends(port)))
+			url := w.StartGateway(b, noFeedback).URL
+			loadPicker(b, w.ExtprocAddr, pickMessages(b, shape.routes), 500*time.Millisecond)
+			rates := b.Medians(rate(b, w.Process, url, shape.routes), rate(b, stock, stockURL, shape.routes))
+			b.Report(Row{Name: shape.String(), Unit: picksUnit, Value: rates[0], Peer: stockName, PeerValue: rates[1], Target: AtLeast(1.8)})
+			if shape != manyRoutes {
 				return
 			}
 			for _, way := range [][2]string{{"no picker", startRoundRobin(b, w, port)}, {"feedback off", url}, {"feedback on", w.StartGateway(b).URL}} {
@@ -101,7 +96,7 @@ func benchSlowInstance(b *B) {
 	harness.StartBackendAt(b, "quick", "127.0.0.1", port)
 	harness.StartBackendAt(b, "quick", "127.0.0.2", port)
 	harness.StartBackendAt(b, "slow", "127.0.0.3", port).Handle(func(http.ResponseWriter, *http.Request) { time.Sleep(50 * time.Millisecond) })
-	w := startPicker(b, pickerConfig(b, 1, "{}", threeBackends(port)))
+	w := startPicker(b, pickerConfig(b, oneRoute, threeBackends(port)))
 	p99 := func(url string) func() float64 {
 		timeRequests(b, url, connections, time.Second)
 		return func() float64 { return quantile(timeRequests(b, url, connections, b.Duration()), 0.99) }
