@@ -2,6 +2,7 @@ package zookeeper
 
 import (
 	"cmp"
+	"maps"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -23,48 +24,58 @@ type record struct {
 
 type payload struct {
 	// Class is missing where the client is not written in Java.
-	Class    string                       `json:"@class"`
-	Metadata map[string]registries.Scalar `json:"metadata"`
+	Class    registries.Scalar `json:"@class"`
+	Metadata metadata          `json:"metadata"`
 }
 
 // UnmarshalJSONFrom takes what fits, since plain Curator allows any payload at all.
 func (p *payload) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	type fields payload
-	data, err := decoder.ReadValue()
+	if decoder.PeekKind() != '{' {
+		return decoder.SkipValue()
+	}
+	return json.UnmarshalDecode(decoder, (*fields)(p))
+}
+
+// metadata holds the members of an object that are not empty, objects or lists.
+type metadata map[string]string
+
+func (m *metadata) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if decoder.PeekKind() != '{' {
+		return decoder.SkipValue()
+	}
+	*m = metadata{}
+	_, err := decoder.ReadToken()
+	for err == nil && decoder.PeekKind() != '}' {
+		var key, value registries.Scalar
+		if err = cmp.Or(key.UnmarshalJSONFrom(decoder), value.UnmarshalJSONFrom(decoder)); value.Text() != "" {
+			(*m)[string(key)] = value.Text()
+		}
+	}
 	if err == nil {
-		_ = json.Unmarshal(data, (*fields)(p), registries.LenientJSON)
+		_, err = decoder.ReadToken()
 	}
 	return err
 }
 
 func parseRecord(data []byte) (*record, bool) {
 	var r record
-	err := json.Unmarshal(data, &r, registries.LenientJSON)
+	err := registries.DecodeJSON(data, &r)
 	return &r, err == nil && r.Address != ""
 }
 
 func (r *record) isDubbo() bool {
-	if r.Payload.Class != "" {
-		return strings.HasPrefix(r.Payload.Class, "org.apache.dubbo")
+	if class := r.Payload.Class.Text(); class != "" {
+		return strings.HasPrefix(class, "org.apache.dubbo")
 	}
 	return r.Payload.Metadata[dubbo.EndpointsKey] != "" || r.Payload.Metadata["dubbo.metadata.revision"] != ""
-}
-
-func (r *record) metadata() map[string]string {
-	metadata := make(map[string]string, len(r.Payload.Metadata))
-	for key, value := range r.Payload.Metadata {
-		if text := value.Text(); text != "" {
-			metadata[key] = text
-		}
-	}
-	return metadata
 }
 
 // statusKey is where Spring Cloud keeps what its actuator was told.
 const statusKey = "instance_status"
 
 func (r *record) status() resolver.Status {
-	switch status := strings.ToUpper(strings.TrimSpace(string(r.Payload.Metadata[statusKey]))); {
+	switch status := strings.ToUpper(strings.TrimSpace(r.Payload.Metadata[statusKey])); {
 	case status == "OUT_OF_SERVICE" || (r.Enabled != nil && !*r.Enabled):
 		return resolver.Drained
 	case status == "" || status == "UP":
@@ -75,18 +86,23 @@ func (r *record) status() resolver.Status {
 }
 
 func (r *record) provider(application string) dubbo.Provider {
-	params := r.metadata()
+	params := map[string]string{}
+	maps.Copy(params, r.Payload.Metadata)
 	params["application"] = application
 	return dubbo.Provider{Host: r.Address, Port: int(r.Port.Int()), Params: params, Status: r.status()}
 }
 
 func (r *record) instance() resolver.Instance {
-	metadata := r.metadata()
-	delete(metadata, statusKey)
-	instance := resolver.Instance{Host: r.Address, Meta: resolver.NewMetadata(metadata), Weight: 1, Status: r.status()}
+	pairs := make([]resolver.Pair, 0, 8)
+	for key, value := range r.Payload.Metadata {
+		if key != statusKey {
+			pairs = append(pairs, resolver.Pair{Key: key, Value: value})
+		}
+	}
+	instance := resolver.Instance{Host: r.Address, Meta: resolver.NewMetadata(nil, pairs...), Weight: 1, Status: r.status()}
 	if r.SSLPort.Int() > 0 {
 		protocol := resolver.HTTPS
-		if named := resolver.ParseProtocol(metadata[resolver.KeyProtocol]); named == resolver.GRPC || named == resolver.GRPCS {
+		if named := resolver.ParseProtocol(r.Payload.Metadata[resolver.KeyProtocol]); named == resolver.GRPC || named == resolver.GRPCS {
 			protocol = resolver.GRPCS
 		}
 		instance.Ports = []resolver.Port{{Protocol: protocol, Number: int(r.SSLPort.Int())}}

@@ -4,23 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"sync/atomic"
-
-	"github.com/go-zookeeper/zk"
-	"golang.org/x/sync/errgroup"
 
 	"waypost/registries"
 	"waypost/registries/dubbo"
 	"waypost/resolver"
 )
-
-// The library's calls block, so goroutines fill the pipeline: this many
-// folders at once, and this many nodes in each. A server stops reading a
-// connection at 1,000 requests in flight.
-const folderReaders, nodeReaders = 16, 16
 
 // folder is a child of a root: an application or a Dubbo interface. It is read
 // as a whole, so that no copy of the registry has to be kept.
@@ -41,7 +31,7 @@ type folder struct {
 func (f *folder) path() string { return f.root + "/" + f.name }
 
 func (m *mirror) list(root string) error {
-	names, err := orAwait(m.zk, root, m.zk.children)
+	names, err := m.zk.childrenOrAwait(root)
 	if err != nil {
 		return err
 	}
@@ -114,30 +104,37 @@ func (m *mirror) retire(before, after []string) {
 }
 
 // readDirty reads folders side by side, and reports each as soon as it is read.
-func (m *mirror) readDirty() error {
-	folders := slices.Collect(maps.Keys(m.dirty))
+func (m *mirror) readDirty(ctx context.Context) error {
+	type reading struct {
+		*folder
+		found []string
+		err   error
+	}
+	readings := make([]*reading, 0, len(m.dirty))
+	for f := range m.dirty {
+		readings = append(readings, &reading{folder: f})
+	}
 	m.dirty = map[*folder]bool{}
-	keys, errs := make([][]string, len(folders)), make([]error, len(folders))
-	err := inParallel(folderReaders, len(folders), func(i int) error {
-		if keys[i], errs[i] = m.read(folders[i]); refused(errs[i]) || errors.Is(errs[i], zk.ErrNoNode) {
+	err := registries.InParallel(ctx, folderReaders, readings, func(_ context.Context, r *reading) error {
+		if r.found, r.err = m.read(r.folder); refused(r.err) || errors.Is(r.err, errNoNode) {
 			return nil
 		}
-		return errs[i]
+		return r.err
 	})
 	if err != nil {
 		return err
 	}
-	for i, f := range folders {
+	for _, r := range readings {
 		switch {
-		case errors.Is(errs[i], zk.ErrNoNode):
-			m.drop(f)
-		case errs[i] != nil:
-			f.retry, f.unreadable = true, errs[i]
-			m.keep(f)
+		case errors.Is(r.err, errNoNode):
+			m.drop(r.folder)
+		case r.err != nil:
+			r.retry, r.unreadable = true, r.err
+			m.keep(r.folder)
 		default:
-			m.retire(f.keys, keys[i])
-			m.release(f, keys[i])
-			f.keys = keys[i]
+			m.retire(r.keys, r.found)
+			m.release(r.folder, r.found)
+			r.keys = r.found
 		}
 	}
 	return nil
@@ -211,24 +208,4 @@ func (m *mirror) all(yield func(*folder) bool) {
 			}
 		}
 	}
-}
-
-// inParallel calls do for each index below count, until one call fails.
-func inParallel(workers, count int, do func(i int) error) error {
-	if count == 1 {
-		return do(0)
-	}
-	var next atomic.Int64
-	group, ctx := errgroup.WithContext(context.Background())
-	for range min(workers, count) {
-		group.Go(func() error {
-			for i := int(next.Add(1)) - 1; i < count && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
-				if err := do(i); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
 }

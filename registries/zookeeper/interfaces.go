@@ -24,17 +24,13 @@ func (f *folder) iface() string {
 // readInterface gives one service for each version and group. The names of the
 // nodes are the whole record, so two lists are all that it reads.
 func (m *mirror) readInterface(f *folder) ([]resolver.Service, error) {
-	var lists [2][]string
-	err := inParallel(len(lists), len(lists), func(i int) (err error) {
-		lists[i], err = orAwait(m.zk, f.path()+[]string{"/providers", "/configurators"}[i], m.zk.children)
-		return err
-	})
+	lists, err := m.zk.readOrAwait(opChildren, f.path()+"/providers", f.path()+"/configurators")
 	if err != nil {
 		return nil, err
 	}
-	iface, overrides := f.iface(), dubbo.URLRules(lists[1])
+	iface, overrides := f.iface(), dubbo.URLRules(lists[1].children)
 	variants, applications, malformed := map[string][]dubbo.Provider{}, map[string]bool{}, 0
-	for _, node := range lists[0] {
+	for _, node := range lists[0].children {
 		provider, err := dubbo.ParseURL(node)
 		if err != nil {
 			malformed++

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-zookeeper/zk"
-
 	"waypost/registries"
 	"waypost/resolver"
 )
@@ -43,7 +41,7 @@ func newMirror(s *source, z *session, sink registries.Sink) *mirror {
 }
 
 func (m *mirror) run(ctx context.Context) error {
-	if err := m.round(); err != nil {
+	if err := m.round(ctx); err != nil {
 		return err
 	}
 	if err := m.allRefused(); err != nil {
@@ -61,11 +59,11 @@ func (m *mirror) run(ctx context.Context) error {
 				m.touch(path)
 			}
 		case <-ticker.C:
-			m.sink.Alive() // the library's pings vouch for the connection
+			m.sink.Alive() // the pings vouch for the connection
 			m.rules.retryRefused()
 			m.markIf(func(f *folder) bool { return f.retry })
 		}
-		if err := m.round(); err != nil {
+		if err := m.round(ctx); err != nil {
 			return err
 		}
 	}
@@ -77,7 +75,7 @@ func (m *mirror) allRefused() (cause error) {
 		if len(f.keys) > 0 {
 			return nil
 		}
-		if errors.Is(f.unreadable, zk.ErrNoAuth) {
+		if errors.Is(f.unreadable, errNoAuth) {
 			cause = f.unreadable
 		}
 	}
@@ -120,7 +118,7 @@ func (m *mirror) markIf(doubtful func(*folder) bool) {
 	}
 }
 
-func (m *mirror) round() error {
+func (m *mirror) round(ctx context.Context) error {
 	changed, err := m.rules.refresh()
 	if err != nil {
 		return err
@@ -141,5 +139,5 @@ func (m *mirror) round() error {
 		}
 	}
 	clear(m.dirtyRoots)
-	return m.readDirty()
+	return m.readDirty(ctx)
 }

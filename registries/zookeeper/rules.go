@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-zookeeper/zk"
-
 	"waypost/registries"
 	"waypost/registries/dubbo"
 )
@@ -63,38 +61,42 @@ func (b *ruleBook) refresh() (changed map[string]bool, err error) {
 	}
 	keys := slices.Collect(maps.Keys(b.dirty))
 	clear(b.dirty)
-	documents, errs := make([][]byte, len(keys)), make([]error, len(keys))
-	_ = inParallel(nodeReaders, len(keys), func(i int) error {
-		documents[i], errs[i] = b.zk.data(rulesRoot + "/" + keys[i] + ruleSuffix)
-		return nil
-	})
-	changed = map[string]bool{}
+	paths := make([]string, len(keys))
 	for i, key := range keys {
-		delete(b.refused, key)
-		rules, err := dubbo.YAMLRules(documents[i])
-		switch {
-		case errors.Is(errs[i], zk.ErrNoNode):
-			delete(b.rules, key)
-		case refused(errs[i]):
-			b.refused[key], err = true, errs[i]
-		case errs[i] != nil:
-			return nil, errs[i]
-		case err != nil:
-			b.rules[key] = b.of(key) // known, so that the next listing does not read it again
-		default:
-			b.rules[key] = rules
-		}
-		b.note(key+ruleSuffix, err)
-		if err == nil {
-			subject, _, _ := strings.Cut(key, ":")
+		paths[i] = rulesRoot + "/" + key + ruleSuffix
+	}
+	changed = map[string]bool{}
+	return changed, b.zk.eachData(paths, func(i int, node reply) error {
+		err := b.update(keys[i], node)
+		if b.note(keys[i]+ruleSuffix, err); err == nil {
+			subject, _, _ := strings.Cut(keys[i], ":")
 			changed[subject] = true
 		}
+		return nil
+	})
+}
+
+// update returns why a rule cannot be followed.
+func (b *ruleBook) update(key string, node reply) error {
+	delete(b.refused, key)
+	switch {
+	case errors.Is(node.err, errNoNode):
+		delete(b.rules, key)
+		return nil
+	case node.err != nil:
+		b.refused[key] = true
+		return node.err
 	}
-	return changed, nil
+	rules, err := dubbo.YAMLRules(node.data)
+	if err != nil {
+		rules = b.of(key) // known, so that the next listing does not read it again
+	}
+	b.rules[key] = rules
+	return err
 }
 
 func (b *ruleBook) list() error {
-	names, err := orAwait(b.zk, rulesRoot, b.zk.children)
+	names, err := b.zk.childrenOrAwait(rulesRoot)
 	if err != nil && !refused(err) {
 		return err
 	}
