@@ -35,6 +35,8 @@ type mirror struct {
 	sink   registries.Sink
 	group  *errgroup.Group
 	events chan func() error
+	// jobs feeds the readers. It has room for all of them, so sending never blocks.
+	jobs chan func()
 
 	datacenter datacenter
 	list       serviceList
@@ -49,7 +51,10 @@ type mirror struct {
 }
 
 func newMirror(c *client, sink registries.Sink, group *errgroup.Group) *mirror {
-	return &mirror{client: c, sink: sink, group: group, events: make(chan func() error), services: map[string]*tracked{}}
+	return &mirror{
+		client: c, sink: sink, group: group, services: map[string]*tracked{},
+		events: make(chan func() error), jobs: make(chan func(), readers),
+	}
 }
 
 func (m *mirror) post(ctx context.Context, event func() error) {
@@ -60,6 +65,15 @@ func (m *mirror) post(ctx context.Context, event func() error) {
 }
 
 func (m *mirror) run(ctx context.Context) error {
+	defer close(m.jobs)
+	for range readers {
+		m.group.Go(func() error {
+			for job := range m.jobs {
+				job()
+			}
+			return nil
+		})
+	}
 	for {
 		m.startReads(ctx)
 		if !m.synced && m.sawChecks && m.unloaded == 0 {
@@ -187,11 +201,10 @@ func (m *mirror) startReads(ctx context.Context) {
 		}
 		m.reading++
 		name := service.name
-		m.group.Go(func() error {
+		m.jobs <- func() {
 			read, err := m.client.readService(ctx, name)
 			m.post(ctx, func() error { return m.onRead(service, &read, err) })
-			return nil
-		})
+		}
 	}
 }
 

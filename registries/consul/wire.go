@@ -1,8 +1,6 @@
 package consul
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"hash/maphash"
 	"io"
@@ -51,24 +49,24 @@ type (
 
 // decodeEach passes on the items of a JSON array one at a time, so that a large
 // reply is never held whole. An item that visit rejects has the wrong shape.
-func decodeEach[T any](body io.Reader, visit func(*T) bool) error {
-	decoder := jsontext.NewDecoder(body, registries.LenientJSON)
+func decodeEach[T any](body io.Reader, visit itemVisitor[T]) error {
+	if err := json.UnmarshalRead(body, &visit, registries.LenientJSON); err != nil {
+		return fmt.Errorf("decode the reply: %w", err)
+	}
+	return nil
+}
+
+type itemVisitor[T any] func(*T) bool
+
+func (visit *itemVisitor[T]) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	var item, zero T
-	err := registries.EachItem(decoder, func(decoder *jsontext.Decoder) error {
+	return registries.EachItem(decoder, func(decoder *jsontext.Decoder) error {
 		item = zero
-		if err := json.UnmarshalDecode(decoder, &item); err != nil || visit(&item) {
+		if err := json.UnmarshalDecode(decoder, &item); err != nil || (*visit)(&item) {
 			return err
 		}
 		return fmt.Errorf("%w: an item lacks its name", registries.ErrShape)
 	})
-	if err != nil {
-		return fmt.Errorf("decode the reply: %w", err)
-	}
-	// Reading to the end also lets the connection be used again.
-	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
-		return fmt.Errorf("decode the reply: %w", cmp.Or(err, registries.ErrShape))
-	}
-	return nil
 }
 
 // digest stands for a set: it is the sum of its members' hashes, so their order does not matter.
