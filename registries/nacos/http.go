@@ -70,7 +70,7 @@ func (a *httpAPI) read(ctx context.Context, t ticket) (*serviceInfo, error) {
 	if err := a.auth.get(ctx, resource{name: t.id.String()}, "/v1/ns/instance/list", params, &info); err != nil {
 		return nil, err
 	}
-	if t.filled && len(info.Hosts) == 0 {
+	if t.filled && info.check() == nil && info.Hosts.empty() {
 		return &info, a.confirmEmpty(ctx, t.id)
 	}
 	return &info, nil

@@ -1,7 +1,9 @@
 package nacos
 
 import (
+	"bytes"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"strings"
 
@@ -32,7 +34,7 @@ func (s *serviceInfo) id() serviceID {
 
 // check tells a reply that says nothing from one that says "no instances".
 func (s *serviceInfo) check() error {
-	if s.Hosts == nil {
+	if s.Hosts.Kind() != '[' {
 		return fmt.Errorf("%w: no list of hosts", registries.ErrShape)
 	}
 	return nil
@@ -51,27 +53,33 @@ type host struct {
 	malformed bool
 }
 
-// hostList decodes each host alone, so that a bad one does not hide the others.
-type hostList []host
+// hostList is left as it came, since most lists repeat the last and need no decoding.
+type hostList struct{ jsontext.Value }
 
-func (l *hostList) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	if decoder.PeekKind() != '[' {
-		return decoder.SkipValue() // the list stays nil
-	}
-	*l = make(hostList, 0, 8)
-	return registries.EachItem(decoder, func(decoder *jsontext.Decoder) error {
+var digestSeed = maphash.MakeSeed()
+
+func (l hostList) digest() uint64 { return maphash.Bytes(digestSeed, l.Value) }
+
+func (l hostList) empty() bool { return len(bytes.Trim(l.Value, "[] \t\r\n")) == 0 }
+
+// decode reads each host alone, so that a bad one does not hide the others.
+func (l hostList) decode() ([]host, error) {
+	hosts := make([]host, 0, 16)
+	// The decoder reads a Buffer in place.
+	err := registries.EachItem(jsontext.NewDecoder(bytes.NewBuffer(l.Value), registries.LenientJSON), func(decoder *jsontext.Decoder) error {
 		item, err := decoder.ReadValue()
 		if err != nil {
 			return err
 		}
-		if len(*l) == registries.MaxInstances {
-			return fmt.Errorf("more than the limit of %d instances", registries.MaxInstances)
+		if len(hosts) == registries.MaxInstances {
+			return fmt.Errorf("%w: more than the limit of %d instances", registries.ErrShape, registries.MaxInstances)
 		}
-		*l = append(*l, host{Weight: 1, Healthy: true, Enabled: true}) // the server's defaults
-		h := &(*l)[len(*l)-1]
+		hosts = append(hosts, host{Weight: 1, Healthy: true, Enabled: true}) // the server's defaults
+		h := &hosts[len(hosts)-1]
 		h.malformed = registries.DecodeJSON(item, h) != nil
 		return nil
 	})
+	return hosts, err
 }
 
 func (h *host) status() resolver.Status {

@@ -15,7 +15,9 @@ import (
 func convert(t *testing.T, dubboInterface bool, hosts ...any) []resolver.Instance {
 	var info serviceInfo
 	require.NoError(t, registries.DecodeJSON(newMessage("", object{"hosts": hosts}).Body, &info))
-	return instances(info.Hosts, dubboInterface)
+	decoded, err := info.Hosts.decode()
+	require.NoError(t, err)
+	return instances(decoded, dubboInterface)
 }
 
 func TestOrdinaryInstances(t *testing.T) {
@@ -67,14 +69,16 @@ func FuzzServiceInfo(f *testing.F) {
 	f.Add("orders", []byte(`{"hosts":[null,{"port":"80"},{"metadata":{"dubbo.endpoints":"["}}]}`))
 	f.Fuzz(func(t *testing.T, name string, body []byte) {
 		var info serviceInfo
-		if registries.DecodeJSON(body, &info) != nil {
+		if registries.DecodeJSON(body, &info) != nil || info.check() != nil {
 			return
 		}
+		hosts, err := info.Hosts.decode()
+		require.NoError(t, err)
 		id := serviceID{defaultGroup, name}
 		require.Equal(t, id.canonical(), id.canonical().canonical())
-		service := (&scope{}).service(&target{from: []serviceID{id}}, info.Hosts)
-		require.LessOrEqual(t, len(service.Instances), len(info.Hosts))
-		require.Equal(t, len(info.Hosts) == 0, len(service.Instances) == 0)
+		service := (&scope{}).service(&target{from: []serviceID{id}}, hosts)
+		require.LessOrEqual(t, len(service.Instances), len(hosts))
+		require.Equal(t, len(hosts) == 0, len(service.Instances) == 0)
 	})
 }
 
@@ -93,6 +97,7 @@ func BenchmarkPush(b *testing.B) {
 			b.SetBytes(int64(len(push.Body)))
 			b.ReportAllocs()
 			for b.Loop() {
+				m.subscriptions[public("orders").serviceID].digest = 0
 				require.NoError(b, m.onPush(push))
 			}
 			require.Len(b, sink.service(ordersKey).Instances, size)

@@ -200,11 +200,7 @@ func (m *mirror) read(ctx context.Context, id serviceID) error {
 	if err != nil {
 		return err
 	}
-	if err := info.check(); err != nil {
-		return err
-	}
-	m.apply(t, info)
-	return nil
+	return m.apply(t, info)
 }
 
 // sweep re-reads every service in turn, spread evenly over the protocol's period.

@@ -16,6 +16,8 @@ type subscription struct {
 	targets []*target
 	// asOf is the view's clock at the push, or at the request, whose list was applied last.
 	asOf uint64
+	// digest is that of the list that the sink has; 0 if it must get the next in any case.
+	digest uint64
 	// hosts is kept only while a target joins it with another service's; nil means not kept.
 	hosts []host
 	// due is when to subscribe, again after a failure; zero means that it is done.
@@ -59,7 +61,7 @@ func (v *view) retarget(targets map[string]*target) (dropped []serviceID) {
 			}
 			sub.targets = append(sub.targets, t)
 			if !t.equal(v.targets[key]) {
-				sub.due = time.Now()
+				sub.due, sub.digest = time.Now(), 0
 			}
 		}
 	}
@@ -109,42 +111,56 @@ func (v *view) ticket(id serviceID) (ticket, bool) {
 
 // push applies a list that the server sent unasked.
 func (v *view) push(info *serviceInfo) error {
-	if err := info.check(); err != nil {
-		return err
+	t, ok := v.ticket(info.id())
+	if !ok {
+		return info.check()
 	}
-	if t, ok := v.ticket(info.id()); ok {
-		t.due = false
-		v.apply(t, info)
-	}
-	return nil
+	t.due = false
+	return v.apply(t, info)
 }
 
 // apply takes a list, unless a push or a later request has overtaken it.
-func (v *view) apply(t ticket, info *serviceInfo) {
+func (v *view) apply(t ticket, info *serviceInfo) error {
+	if err := info.check(); err != nil {
+		return err
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	sub := v.subscriptions[t.id]
 	if sub == nil {
-		return
+		return nil
 	}
 	if t.due {
 		sub.due = time.Time{}
 	}
 	if t.asOf < sub.asOf {
-		return
+		return nil
 	}
-	sub.asOf, sub.filled, sub.hosts, sub.failure = t.asOf, len(info.Hosts) > 0, nil, nil
+	if digest := info.Hosts.digest(); digest != sub.digest {
+		hosts, err := info.Hosts.decode()
+		if err != nil {
+			return err
+		}
+		sub.digest, sub.filled, sub.failure = digest, len(hosts) > 0, nil
+		v.publish(sub, hosts)
+	}
+	sub.asOf = t.asOf
+	v.noteProtection(t.id, info.Protected && sub.filled)
+	return nil
+}
+
+func (v *view) publish(sub *subscription, own []host) {
+	sub.hosts = nil
 	for _, target := range sub.targets {
-		hosts, whole := []host(info.Hosts), true
+		hosts, whole := own, true
 		if len(target.from) > 1 {
-			sub.hosts = hosts
+			sub.hosts = own
 			hosts, whole = v.join(target)
 		}
 		if whole {
 			v.sink.Put(v.scope.service(target, hosts))
 		}
 	}
-	v.noteProtection(t.id, info.Protected && sub.filled)
 }
 
 func (v *view) join(t *target) (hosts []host, whole bool) {
@@ -163,7 +179,7 @@ func (v *view) keep(id serviceID, cause error, retry time.Duration) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if sub := v.subscriptions[id]; sub != nil {
-		sub.due, sub.failure = time.Now().Add(retry), cause
+		sub.due, sub.failure, sub.digest = time.Now().Add(retry), cause, 0
 		v.reportFailure(sub)
 	}
 }

@@ -1,0 +1,41 @@
+package nacos
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"waypost/registries"
+	"waypost/resolver"
+)
+
+type putCounter struct {
+	registries.Sink
+	puts int
+}
+
+func (c *putCounter) Put(...resolver.Service)           { c.puts++ }
+func (*putCounter) Keep(string, *resolver.Reach, error) {}
+
+func TestRepeatedListIsReportedOnlyWhenTheSinkNeedsIt(t *testing.T) {
+	sink, id := &putCounter{}, serviceID{defaultGroup, "providers:a.B::"}
+	v := newView(&scope{}, sink)
+	list := func(ids ...serviceID) { v.retarget(v.scope.targets(ids, nil, func(string) bool { return true })) }
+	push := func(id serviceID, hosts string, wantPuts int) {
+		t.Helper()
+		require.NoError(t, v.push(&serviceInfo{Group: id.group, Name: id.name, Hosts: hostList{[]byte(hosts)}}))
+		require.Equal(t, wantPuts, sink.puts)
+	}
+	list(id)
+	push(id, `[{"port":1}]`, 1)
+	push(id, `[{"port":1}]`, 1)
+	push(id, `[{"port":2}]`, 2)
+
+	v.keep(id, errors.New("refused"), 0)
+	push(id, `[{"port":2}]`, 3) // only a Put ends a Keep
+
+	list(id, id.canonical())
+	push(id.canonical(), `[]`, 3)
+	push(id, `[{"port":2}]`, 4) // the service has gained a spelling
+}
