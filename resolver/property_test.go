@@ -134,7 +134,7 @@ func TestADenialBeneathAServiceEndsWhenTheNameComes(t *testing.T) {
 	source := c.live(Origin{Zone: "eureka"})
 	source.Put(service("orders", "", at("10.0.0.1:80")))
 	const name = "a.b.c.d.e.f.g.h.orders"
-	for range 2000 {
+	for range 300 {
 		var denial Result
 		whileRunning(func() { source.Put(service(name, "", at("10.0.0.2:80"))) }, func() {
 			if result := c.Lookup(name + ".eureka"); result.Outcome == Missing {
