@@ -20,7 +20,9 @@ type format func(*reader, *listing) error
 // been read, and as instances it would take seven times the memory.
 type listing struct {
 	services map[string]*listed
-	traits   []traits
+	// order has the services as they lie in memory, which is far faster to walk than the map.
+	order  []*listed
+	traits []traits
 
 	// strays counts the items that belong to no service, and fault says why of the first.
 	strays int
@@ -35,6 +37,7 @@ type listing struct {
 
 // listed is one service of a listing.
 type listed struct {
+	name  string
 	hosts []byte
 	rows  []row
 	// digest is a sum, so that the order of instances does not matter.
@@ -104,8 +107,9 @@ func (l *listing) service(name []byte) (*listed, error) {
 	if len(l.services) >= registries.MaxServices {
 		return nil, fmt.Errorf("more than %d services", registries.MaxServices)
 	}
-	l.services[key] = &listed{}
-	return l.services[key], nil
+	s := &listed{name: key}
+	l.services[key], l.order = s, append(l.order, s)
+	return s, nil
 }
 
 // intern returns the index that rows know some traits by.

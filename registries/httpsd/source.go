@@ -83,7 +83,9 @@ func (p *poller) poll(ctx context.Context) error {
 func (p *poller) publish(list *listing) {
 	digests := make(map[string]uint64, len(list.services))
 	var scratch expansion
-	for name, listed := range list.services {
+	list.services = nil
+	for i, listed := range list.order {
+		name := listed.name
 		service := resolver.Service{Key: name, Name: name, Namespace: namespace, Names: []string{name + "." + p.entry}}
 		switch last, known := p.digests[name]; {
 		case listed.unreadable != nil:
@@ -96,7 +98,7 @@ func (p *poller) publish(list *listing) {
 				p.sink.Put(service)
 			}
 		}
-		delete(list.services, name)
+		list.order[i] = nil
 	}
 	registries.RemoveMissing(p.sink, p.digests, digests)
 
