@@ -19,6 +19,8 @@ const (
 	leastPercent, mostPercent = 25, 400
 	// loadPercent spares a growing catalog from being marked again and again.
 	loadPercent = 100
+	// thriftyLoadPercent applies while the load keeps more than it throws away, so that a collection would find little.
+	thriftyLoadPercent = 250
 
 	// Each pick or change in one check earns more room. Without it, marking a
 	// large catalog would cost more than they do.
@@ -44,7 +46,7 @@ func Tend(ctx context.Context, work func() Work) {
 	// Room is a luxury: a container's limit comes first. Without a cgroup there is none to keep.
 	_, _ = memlimit.Set(memlimit.WithRefreshInterval(ctx, time.Minute))
 
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/frees:bytes"}}
 	ticker := time.NewTicker(checkEvery)
 	defer ticker.Stop()
 	t := tender{work: Work{Loading: true}}
@@ -55,7 +57,7 @@ func Tend(ctx context.Context, work func() Work) {
 		case <-ticker.C:
 		}
 		metrics.Read(samples)
-		percent, free := t.check(work(), samples[0].Value.Uint64(), samples[1].Value.Uint64())
+		percent, free := t.check(work(), samples[0].Value.Uint64(), samples[1].Value.Uint64(), samples[2].Value.Uint64())
 		// Setting the percentage stops the world, so it is done only on a change.
 		if percent != percentBefore && os.Getenv("GOGC") == "" {
 			debug.SetGCPercent(percent)
@@ -73,7 +75,7 @@ type tender struct {
 	allocated, allocatedWhenFreed uint64
 }
 
-func (t *tender) check(work Work, live, allocated uint64) (percent int, free bool) {
+func (t *tender) check(work Work, live, allocated, freed uint64) (percent int, free bool) {
 	changes := work.Changes - t.work.Changes
 	growing := work.Loading && (changes > 0 || work.Changes == 0)
 	if work.Loading || t.work.Loading {
@@ -85,7 +87,9 @@ func (t *tender) check(work Work, live, allocated uint64) (percent int, free boo
 
 	resting := min(max(100*headroom/max(live, 1), leastPercent), mostPercent)
 	percent = int(resting+100*t.earned/max(live, headroom/2)) / 5 * 5
-	if growing {
+	if growing && freed < live {
+		percent = max(percent, thriftyLoadPercent)
+	} else if growing {
 		percent = max(percent, loadPercent)
 	}
 	passed := t.work.Loading && !work.Loading || allocated-t.allocated < quietBytes

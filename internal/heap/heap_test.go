@@ -27,7 +27,13 @@ func TestRoomFollowsTheWork(t *testing.T) {
 		{"a lull", Work{Changes: 10_768, Picks: 50_000}, 0, 210, false},
 	} {
 		allocated += step.garbage
-		percent, free := tender.check(step.work, live, allocated)
+		percent, free := tender.check(step.work, live, allocated, allocated)
 		require.Equal(t, []any{step.percent, step.free}, []any{percent, free}, step.name)
 	}
+}
+
+func TestALoadThatMakesLittleGarbageIsCollectedLessOften(t *testing.T) {
+	var tender tender
+	percent, _ := tender.check(Work{Changes: 5000, Loading: true}, 64<<20, 80<<20, 16<<20)
+	require.Equal(t, thriftyLoadPercent, percent)
 }
