@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -24,7 +25,7 @@ type selector struct{ name, typ string }
 type partialEntry struct {
 	fields      mapping
 	index, line int
-	matched     bool
+	matched     atomic.Bool
 }
 
 func readAnnotation(node *yaml.Node) (annotation, *fault) {
@@ -62,7 +63,8 @@ func (a annotation) fieldsFor(name, typ string) (fields mapping) {
 	}
 	for _, partial := range pair {
 		if partial != nil {
-			fields, partial.matched = partial.fields.over(fields), true
+			fields = partial.fields.over(fields)
+			partial.matched.Store(true)
 		}
 	}
 	return fields
@@ -70,7 +72,7 @@ func (a annotation) fieldsFor(name, typ string) (fields mapping) {
 
 func (a annotation) unmatched() []*partialEntry {
 	all := slices.SortedFunc(maps.Values(a), func(x, y *partialEntry) int { return x.index - y.index })
-	return slices.DeleteFunc(all, func(partial *partialEntry) bool { return partial.matched })
+	return slices.DeleteFunc(all, func(partial *partialEntry) bool { return partial.matched.Load() })
 }
 
 // annotationItems parses the annotation, with lines that count from the top of the file.

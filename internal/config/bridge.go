@@ -1,15 +1,21 @@
 package config
 
 import (
+	"runtime"
 	"slices"
 
 	"go.yaml.in/yaml/v4"
+	"golang.org/x/sync/errgroup"
 
 	"waypost/registries"
 )
 
-// maxRun is how many lifted items are parsed at once.
-const maxRun = 256
+const (
+	// maxRun is how many lifted items are parsed together.
+	maxRun = 256
+	// maxParallelRuns leaves a large machine's other cores to the queries.
+	maxParallelRuns = 4
+)
 
 // bridge is one McpBridge.
 type bridge struct {
@@ -51,13 +57,13 @@ func (r *reader) addBridge(self resource, fields mapping) *fault {
 	if r.entries += count; r.entries > MaxEntries {
 		return faultAt(list.key, "more than the limit of %d entries", MaxEntries)
 	}
-	b := &bridge{resource: self, confined: r.document.confined(), items: make([]item, 0, count)}
+	b := &bridge{resource: self, confined: r.document.confined()}
 	if lifted == nil {
 		for _, node := range nodes {
 			b.items = append(b.items, r.readItem(b, node, extra))
 		}
-	} else if !r.readLifted(b, lifted, extra) {
-		return faultAt(list.key, "the entries cannot be read one by one")
+	} else if err := r.readLifted(b, lifted, extra); err != nil {
+		return faultAt(list.key, "%v", err)
 	}
 	for _, partial := range extra.unmatched() {
 		// Only a warning, or an entry deleted in Higress's console would go on serving.
@@ -79,42 +85,47 @@ func (r *reader) readItem(b *bridge, node *yaml.Node, extra annotation) item {
 }
 
 // readLifted parses only the items that the document's last version did not have.
-func (r *reader) readLifted(b *bridge, list *liftedList, extra annotation) bool {
-	isPlain := func(entry *registries.Entry) bool {
+func (r *reader) readLifted(b *bridge, list *liftedList, extra annotation) error {
+	isReusable := func(entry *registries.Entry) bool {
 		return entry != nil && extra.fieldsFor(entry.Common.Name, entry.Common.Type) == nil
 	}
-	digestOf := func(s span) uint64 { return digest(list.text[s.start:s.end]) }
-	parsed := 0
-	parseUpTo := func(end int) bool {
-		for run := range slices.Chunk(list.items[parsed:end], maxRun) {
-			nodes, ok := list.parse(run)
-			if !ok {
-				return false
-			}
-			for i, node := range nodes {
-				if isNull(node) {
-					continue
-				}
-				it := r.readItem(b, node, extra)
-				if isPlain(it.entry) && it.line == run[i].line {
-					it.digest = digestOf(run[i])
-				}
-				b.items = append(b.items, it)
-			}
-		}
-		return true
-	}
-	for i := 0; i < len(list.items) && len(r.known) > 0; i++ {
-		sum := digestOf(list.items[i])
-		if entry := r.known[sum]; isPlain(entry) {
-			if !parseUpTo(i) {
-				return false
-			}
+	b.items = make([]item, len(list.items))
+	for i, span := range list.items {
+		sum := digest(list.text[span.start:span.end])
+		if b.items[i].digest = sum; isReusable(r.known[sum]) {
+			b.items[i].line, b.items[i].entry = span.line, r.known[sum]
 			delete(r.known, sum) // a second item of the same text needs its own entry
-			b.items, parsed = append(b.items, item{line: list.items[i].line, entry: entry, digest: sum}), i+1
 		}
 	}
-	return parseUpTo(len(list.items))
+	readRun := func(spans []span, items []item) error {
+		nodes, err := list.parse(spans)
+		for i, node := range nodes {
+			if isNull(node) {
+				continue
+			}
+			it := r.readItem(b, node, extra)
+			if isReusable(it.entry) && it.line == spans[i].line {
+				it.digest = items[i].digest
+			}
+			items[i] = it
+		}
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(min(runtime.GOMAXPROCS(0), maxParallelRuns))
+	for start := 0; start < len(b.items); {
+		end := start
+		for end < min(start+maxRun, len(b.items)) && b.items[end].entry == nil {
+			end++
+		}
+		if spans, items := list.items[start:end], b.items[start:end]; end > start {
+			group.Go(func() error { return readRun(spans, items) })
+		}
+		start = max(end, start+1)
+	}
+	err := group.Wait()
+	b.items = slices.DeleteFunc(b.items, func(it item) bool { return it.line == 0 }) // the null ones
+	return err
 }
 
 // entriesByDigest is what the next version of the document can reuse.

@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -155,17 +156,22 @@ func (lists liftedLists) eachReadOnce() bool {
 // liftedLevel is deeper than any bridge's entries lie, so that lifting never loosens the limit on depth.
 const liftedLevel = maxDepth / 2
 
-// parse returns a node for each of a run of items, or false if they do not stand alone.
-func (l *liftedList) parse(run []span) ([]*yaml.Node, bool) {
+var errEntangled = errors.New("the entries cannot be read apart from the rest")
+
+// parse returns a node for each of a run of items.
+func (l *liftedList) parse(run []span) ([]*yaml.Node, error) {
 	text := slices.Concat([]byte(l.opening), l.text[run[0].start:run[len(run)-1].end], []byte(l.closing))
 	roots, fault := parse(text, liftedLevel)
 	if fault != nil || len(roots) != 1 || roots[0].Kind != yaml.SequenceNode || len(roots[0].Content) != len(run) {
-		return nil, false
+		return nil, errEntangled
 	}
 	anchored := false
 	eachNode(roots[0], func(node *yaml.Node) {
 		node.Line += run[0].line - 1
 		anchored = anchored || node.Anchor != ""
 	})
-	return roots[0].Content, !anchored
+	if anchored {
+		return nil, errEntangled
+	}
+	return roots[0].Content, nil
 }

@@ -16,14 +16,20 @@ const anyNamespace = "*"
 func (c *Config) Overlaps() []Problem {
 	// The kinds of Nacos share a zone, and entries of one service each have a name of their own.
 	type scope struct{ zone, cluster, service string }
+	scopeOf := func(entry *registries.Entry) scope {
+		return scope{entry.Type.Zone, strings.ToLower(entry.Common.Cluster), strings.ToLower(entry.Plan.Reach.Name)}
+	}
+	sizes := make(map[scope]int, len(c.Entries))
+	for _, entry := range c.Entries {
+		sizes[scopeOf(entry)]++
+	}
 	claims := map[scope]map[string]int{}
 	var problems []Problem
-	for i := range c.Entries {
-		entry := c.Entries[i]
-		if entry.Invalid != nil {
+	for i, entry := range c.Entries {
+		key := scopeOf(entry)
+		if entry.Invalid != nil || sizes[key] == 1 {
 			continue
 		}
-		key := scope{entry.Type.Zone, strings.ToLower(entry.Common.Cluster), strings.ToLower(entry.Plan.Reach.Name)}
 		if claims[key] == nil {
 			claims[key] = map[string]int{}
 		}
