@@ -2,56 +2,12 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 )
-
-const (
-	// stillFor is how long a file that is written in place must rest.
-	stillFor = 500 * time.Millisecond
-	// goneAfter is how long a file must be missing. Editors and deploy tools
-	// delete a file before they write the new one.
-	goneAfter = 2 * time.Second
-)
-
-// stamp is what a file looked like from outside. It has no info if the file is missing.
-type stamp struct {
-	info os.FileInfo
-	// target changes when a symlink on the way is swapped.
-	target string
-}
-
-func stampOf(path string) stamp {
-	info, err := os.Stat(path)
-	if err != nil {
-		return stamp{}
-	}
-	target, _ := filepath.EvalSymlinks(path)
-	return stamp{info, target}
-}
-
-func (s stamp) equal(o stamp) bool {
-	if s.info == nil || o.info == nil {
-		return s.info == nil && o.info == nil
-	}
-	return os.SameFile(s.info, o.info) && s.target == o.target && s.info.Size() == o.info.Size() &&
-		s.info.Mode() == o.info.Mode() && s.info.ModTime().Equal(o.info.ModTime())
-}
-
-// trackedFile is one file's delivered content, and any change that waits.
-type trackedFile struct {
-	document  Document
-	delivered bool
-	// root is the path on the command line that led here.
-	root string
-	seen stamp
-	// since is when seen last changed; it is zero if nothing waits.
-	since time.Time
-	// whole is true if the content arrived by rename or symlink swap.
-	whole bool
-}
 
 // tracker decides when an edited file is ready to be read.
 type tracker struct {
@@ -141,11 +97,10 @@ func (t *tracker) list() (listed map[string]bool, failed map[string]error) {
 func (t *tracker) scan(now time.Time) (due, settling bool) {
 	edited, writing := false, false
 	listed, failed := t.list()
-	for _, name := range slices.Clone(t.order) {
+	// arrived holds the content of the files that are new.
+	arrived := map[uint64]bool{}
+	for _, name := range t.order {
 		file := t.files[name]
-		if file == nil {
-			continue
-		}
 		var current stamp
 		if listed[name] {
 			current = stampOf(name)
@@ -159,17 +114,29 @@ func (t *tracker) scan(now time.Time) (due, settling bool) {
 			file.seen, file.since = current, now
 		}
 		switch {
-		case file.since.IsZero():
+		// What made a file unreadable, such as its owner, can pass and leave the stamp as it was.
+		case file.since.IsZero() && (file.document.Err == nil || !listed[name]):
 		case now.Sub(file.since) < file.patience():
 			settling, writing = true, writing || current.info != nil
 		case !listed[name] && failed[file.root] == nil:
 			edited = edited || file.delivered
-			t.drop(name)
+			delete(t.files, name)
 		default:
-			edited = t.accept(name, failed[file.root]) || edited
+			isNew := !file.delivered
+			if file.accept(name, failed[file.root]) {
+				edited = true
+				if isNew && len(file.document.Data) > 0 {
+					arrived[file.document.digest()] = true
+				}
+			}
 			settling = settling || !file.since.IsZero()
 		}
 	}
+	// A missing file whose content is back under a new name goes now, so that its entries are never listed twice.
+	maps.DeleteFunc(t.files, func(_ string, file *trackedFile) bool {
+		return file.seen.info == nil && file.delivered && arrived[file.document.digest()]
+	})
+	t.order = slices.DeleteFunc(t.order, func(name string) bool { return !t.tracks(name) })
 	clear(t.written)
 	if edited && t.owed.IsZero() {
 		t.owed = now
@@ -180,55 +147,4 @@ func (t *tracker) scan(now time.Time) (due, settling bool) {
 	}
 	t.owed = time.Time{}
 	return true, settling
-}
-
-func (f *trackedFile) patience() time.Duration {
-	switch {
-	case f.seen.info == nil:
-		return goneAfter
-	case f.whole:
-		return scanPause // one more scan, for a write event that is on its way
-	default:
-		return stillFor
-	}
-}
-
-func (t *tracker) drop(name string) {
-	delete(t.files, name)
-	t.order = slices.DeleteFunc(t.order, func(other string) bool { return other == name })
-}
-
-// accept reads a file that has settled, and reports whether that changes anything.
-// A path on the command line that is missing is an error, never a removal.
-func (t *tracker) accept(name string, rootErr error) bool {
-	file := t.files[name]
-	document := Document{Origin: name, Err: rootErr}
-	if rootErr == nil {
-		if file.seen.info != nil && !file.seen.info.Mode().IsRegular() {
-			file.since = time.Time{} // a pipe gives its content once
-			return false
-		}
-		if document = readFile(name); !stampOf(name).equal(file.seen) {
-			return false
-		}
-	}
-	file.since = time.Time{}
-	if file.delivered && document.digest() == file.document.digest() {
-		return false
-	}
-	if !file.delivered && len(document.Data) > 0 {
-		t.dropOldName(document.digest())
-	}
-	file.document, file.delivered = document, true
-	return true
-}
-
-// dropOldName forgets a missing file whose content is back under a new name,
-// so that its entries are never listed twice.
-func (t *tracker) dropOldName(content uint64) {
-	for name, file := range t.files {
-		if file.delivered && file.document.digest() == content && stampOf(name).info == nil {
-			t.drop(name)
-		}
-	}
 }

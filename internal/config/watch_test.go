@@ -164,3 +164,12 @@ func TestWatchFollowsAConfigMapSwap(t *testing.T) {
 	}))
 	require.Equal(t, []string{"a.yaml=1", "a.yaml=2", "a.yaml=far edit"}, seen)
 }
+
+func TestUnreadableFileIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "a.yaml")
+	write(t, path, "text")
+	c := track(t, path)
+	c.files[path].document = Document{Origin: path, Err: fs.ErrPermission} // as before a chown
+	require.Equal(t, []string{"a.yaml=text"}, c.after(rescanEvery))
+}
