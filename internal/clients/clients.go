@@ -36,6 +36,10 @@ func Parse(texts []string) (Ranges, error) {
 		} else if ranges[i], err = netip.ParsePrefix(text); err != nil {
 			return nil, fmt.Errorf("%q is not an address or a range such as 10.0.0.0/8", text)
 		}
+		// Clients are compared as IPv4, also where a dual-stack socket shows them as ::ffff:10.0.0.7.
+		if addr := ranges[i].Masked().Addr(); addr.Is4In6() {
+			ranges[i] = netip.PrefixFrom(addr.Unmap(), ranges[i].Bits()-96)
+		}
 	}
 	return ranges, nil
 }

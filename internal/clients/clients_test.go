@@ -19,3 +19,11 @@ func TestRanges(t *testing.T) {
 	_, err = Parse([]string{"10.0.0.0/33"})
 	require.ErrorContains(t, err, "10.0.0.0/33")
 }
+
+func TestMappedRanges(t *testing.T) {
+	ranges, err := Parse([]string{"::ffff:192.0.2.7", "::ffff:198.51.100.0/120"})
+	require.NoError(t, err)
+	for client, want := range map[string]bool{"192.0.2.7": true, "::ffff:198.51.100.9": true, "192.0.2.8": false} {
+		require.Equal(t, want, ranges.Contains(netip.MustParseAddr(client)), client)
+	}
+}
