@@ -105,7 +105,7 @@ func (o *checkOptions) run(command *cobra.Command) error {
 		return cmp.Or(cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Line, b.Line))
 	})
 	if o.asJSON {
-		encoder := json.NewEncoder(command.OutOrStdout())
+		encoder := json.NewEncoder(printable.JSON(command.OutOrStdout()))
 		encoder.SetIndent("", "  ")
 		encoder.SetEscapeHTML(false)
 		err = encoder.Encode(report)

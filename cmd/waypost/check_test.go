@@ -54,3 +54,11 @@ func TestCheckShowsNoPieceOfAPassword(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckCannotDriveATerminal(t *testing.T) {
+	for _, args := range [][]string{nil, {"--json"}} {
+		out, err := runCheck(t, `{"kind": "McpBridge", "spec": {"registries": [{"type": "eureka", "name": "a\u009b\u202e", "domain": "a.example"}]}}`, args...)
+		require.NoError(t, err)
+		require.False(t, strings.ContainsAny(out, "\u009b\u202e"), out)
+	}
+}

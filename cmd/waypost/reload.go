@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"log/slog"
+	"reflect"
 	"slices"
 
 	"waypost/internal/config"
@@ -34,8 +35,10 @@ func (s *server) reload() {
 	if s.dns != nil {
 		err = s.dns.Configure(loaded.DNS)
 	}
-	if s.picker != nil {
+	// Many routes cost more to compile than an edit of an entry does.
+	if s.picker != nil && !reflect.DeepEqual(s.pickerConfig, &loaded.Picker) {
 		err = errors.Join(err, s.picker.Configure(loaded.Picker))
+		s.pickerConfig = new(loaded.Picker)
 	}
 	if s.inspector != nil {
 		s.inspector.Configure(loaded)

@@ -36,11 +36,12 @@ type server struct {
 	inspector  *inspect.Inspector
 
 	// mu guards the config in force.
-	mu       sync.Mutex
-	loader   *config.Loader
-	files    []config.Document
-	problems []config.Problem
-	awaited  []*resolver.Source
+	mu           sync.Mutex
+	loader       *config.Loader
+	files        []config.Document
+	problems     []config.Problem
+	pickerConfig *extproc.Config
+	awaited      []*resolver.Source
 	// configured is closed once the first config is in force.
 	configured chan struct{}
 }

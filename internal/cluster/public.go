@@ -37,13 +37,14 @@ func (e *encoder) encode(value reflect.Value) any {
 	case secret.Value:
 		e.sawSecret = true
 		return nil
+	case secret.URLs:
+		// A query can hold a key under any name, or none.
+		e.sawSecret = e.sawSecret || strings.ContainsAny(typed.Reveal(), "@?")
 	}
 	switch value.Kind() {
 	case reflect.String:
-		// A query can hold a key under any name.
-		_, isURL := value.Interface().(secret.URLs)
 		text := value.String()
-		e.sawSecret = e.sawSecret || secret.Scrub(text) != text || isURL && strings.Contains(text, "?")
+		e.sawSecret = e.sawSecret || secret.Scrub(text) != text
 		return text
 	case reflect.Pointer:
 		if value.IsNil() {

@@ -200,7 +200,7 @@ func TestRestartWithTheServerDown(t *testing.T) {
 	const entries = `
 		{type: test, name: open, domain: "a,b", tls: {}, removalGrace: 0s, nanos: 9007199254740993, ports: [{number: 1}], nacosSecretKey: hunter2},
 		{type: test, name: named, authSecretName: login}, {type: test, name: key, key: hunter2},
-		{type: test, name: user, domain: "me:hunter2@host"}, {type: test, name: query, url: "http://host/?x=hunter2"},
+		{type: test, name: user, domain: "me:hunter2/x@host"}, {type: test, name: query, url: "http://host/?x=hunter2"},
 		{type: test, name: annotated}, {type: test, name: typo, kye: hunter2}`
 	const annotation = "- {name: annotated, headers: {x: hunter2}}\n- {name: open, refreshInterval: 3s} # hunter2"
 	list := strings.ReplaceAll(entries, "\t", " ")
