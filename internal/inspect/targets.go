@@ -59,7 +59,8 @@ func (e *targetEncoder) encode(service string, instances []resolver.Instance) []
 			e.labels = append(appendMember(e.labels, label.Key, label.Value), ',')
 		}
 	}
-	text := append(e.text[:0], `{"targets":[`...)
+	text := e.text[:0]
+	text = append(text, `{"targets":[`...)
 	for i := range instances {
 		text = append(instances[i].Endpoint().AppendTo(append(text, '"')), `",`...)
 	}
