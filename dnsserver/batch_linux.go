@@ -7,10 +7,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// batchSize makes the system calls' own cost negligible, while the first
-// query of a batch still waits only about 0.1 ms for the last.
-const batchSize = 32
-
 // mmsghdr is the kernel's struct of that name.
 type mmsghdr struct {
 	unix.Msghdr
@@ -34,7 +30,6 @@ type batch struct {
 	fd, controlSize  int
 	fragments        bool
 	queries, replies [batchSize]mmsghdr
-	exchanges        [batchSize]exchange
 	slots            [batchSize]slot
 	// out holds the replies end to end, so that they touch few pages.
 	out [batchSize * maxUDPSize]byte
@@ -83,20 +78,14 @@ func (b *batch) receive(block bool) (int, error) {
 
 // answer replies to the queries received.
 func (b *batch) answer(r *responder, received int) {
-	exchanges := b.exchanges[:received]
-	for i := range exchanges {
+	for i := range received {
 		message, client := b.query(i)
-		r.read(&exchanges[i], message, client)
+		r.read(i, message, client)
 	}
-	for i := range exchanges {
-		exchanges[i].fetch()
-	}
-	for i := range exchanges {
-		exchanges[i].warm()
-	}
+	r.fetch(received)
 	free, replies := b.out[:0], b.replies[:0]
-	for i := range exchanges {
-		if reply := r.write(free, &exchanges[i]); len(reply) > 0 {
+	for i := range received {
+		if reply := r.write(free, i); len(reply) > 0 {
 			replies, free = append(replies, b.address(i, reply)), reply[len(reply):]
 		}
 		b.rearm(i)

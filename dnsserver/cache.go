@@ -16,13 +16,13 @@ import (
 // The default bound has room for the A, AAAA and SRV answers of every service, under one name.
 const (
 	leastCacheBytes  = 4 << 20
-	bytesPerService  = 480
-	bytesPerInstance = 28
+	bytesPerService  = 512
+	bytesPerInstance = 32
 	// entryOverhead is a map entry and its share of the table.
 	entryOverhead = 88
 )
 
-// cache keeps the templates that were packed under one config.
+// cache keeps the templates that were made under one config.
 type cache struct {
 	*settings
 	catalog *resolver.Catalog

@@ -108,6 +108,13 @@ func unpack(t require.TestingT, packed []byte) *dns.Msg {
 
 const overUDP, overTCP = false, true
 
+// respond answers a batch of one.
+func (r *responder) respond(out, message []byte, client netip.Addr) []byte {
+	r.read(0, message, client)
+	r.fetch(1)
+	return r.write(out, 0)
+}
+
 func (f *fixture) exchange(message []byte, stream bool) []byte {
 	r := f.newResponder(stream)
 	defer r.report()

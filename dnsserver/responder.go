@@ -9,20 +9,23 @@ import (
 	"github.com/miekg/dns"
 )
 
-// responder turns queries into replies for one socket or connection.
+// batchSize makes the system calls' own cost negligible, while the first
+// query of a batch still waits only about 0.1 ms for the last.
+const batchSize = 32
+
+// responder turns batches of queries into replies, for one goroutine: it reads
+// each query, fetches for them all, and writes each reply.
 type responder struct {
-	server *Server
-	stream bool
-	tally  tally
-	random rand.PCG
-	single exchange
+	server    *Server
+	stream    bool
+	tally     tally
+	random    rand.PCG
+	exchanges [batchSize]exchange
 	// scratch holds the records of a reply that is not cached, until it is rendered.
 	scratch [scratchSize]byte
 }
 
-// exchange is a query on its way through read, fetch and write. Waiting for
-// memory is most of a cached answer's cost, so a batch takes each step
-// together, which lets the processor overlap the waits.
+// exchange is one query of a batch.
 type exchange struct {
 	query
 	envelope
@@ -46,15 +49,9 @@ func (s *Server) newResponder(stream bool) *responder {
 	return r
 }
 
-// respond appends the reply to a message, or nothing if it deserves none.
-func (r *responder) respond(out, message []byte, client netip.Addr) []byte {
-	r.read(&r.single, message, client)
-	r.single.fetch()
-	return r.write(out, &r.single)
-}
-
-func (r *responder) read(x *exchange, message []byte, client netip.Addr) {
-	c := r.server.cache.Load()
+// read takes a message as the batch's query i, and keeps it until that is written.
+func (r *responder) read(i int, message []byte, client netip.Addr) {
+	x, c := &r.exchanges[i], r.server.cache.Load()
 	x.cache, x.client, x.screened, x.name = c, client, nil, ""
 	if len(message) < headerSize || be.Uint16(message[2:])&flagResponse != 0 {
 		return
@@ -73,9 +70,16 @@ func (r *responder) read(x *exchange, message []byte, client netip.Addr) {
 	}
 }
 
-func (x *exchange) fetch() {
-	if x.name != "" {
-		x.cached, _ = x.cache.answers.Load(x.hash)
+// fetch finds the cache's entries for the first queries. Waiting for memory is
+// most of a cached answer's cost, and taken together the waits overlap.
+func (r *responder) fetch(count int) {
+	for i := range count {
+		if x := &r.exchanges[i]; x.name != "" {
+			x.cached, _ = x.cache.answers.Load(x.hash)
+		}
+	}
+	for i := range count {
+		r.exchanges[i].warm()
 	}
 }
 
@@ -83,7 +87,7 @@ func (x *exchange) fetch() {
 func (x *exchange) warm() {
 	const cacheLine = 64
 	e := &x.cached
-	if e.view == nil || e.view.Superseded() {
+	if x.name == "" || e.view == nil || e.view.Superseded() {
 		return
 	}
 	held := e.records[:cap(e.records)]
@@ -94,7 +98,9 @@ func (x *exchange) warm() {
 	x.warmed = sum
 }
 
-func (r *responder) write(out []byte, x *exchange) []byte {
+// write appends the reply to query i, or nothing if it deserves none.
+func (r *responder) write(out []byte, i int) []byte {
+	x := &r.exchanges[i]
 	received, shortened := countUDP, countTruncated
 	if r.stream {
 		received, shortened = countTCP, countOversize

@@ -22,14 +22,18 @@ const (
 	deadlineStep = 50 * time.Millisecond
 )
 
-// Idle connections hold no reply buffer.
-var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}
+// streamResponder has all that it takes to answer on a connection. Idle ones hold none.
+type streamResponder struct {
+	*responder
+	out []byte
+}
 
 func (s *Server) serveTCP(ctx context.Context) error {
 	var handlers sync.WaitGroup
 	defer handlers.Wait()
 	defer s.connections.closeAll()
 	context.AfterFunc(ctx, func() { _ = s.tcp.Close() })
+	responders := &sync.Pool{New: func() any { return &streamResponder{responder: s.newResponder(true)} }}
 	warn := rate.Sometimes{Interval: time.Minute}
 	for {
 		conn, err := s.tcp.AcceptTCP()
@@ -54,7 +58,7 @@ func (s *Server) serveTCP(ctx context.Context) error {
 		}
 		handlers.Go(func() {
 			defer s.connections.remove(c)
-			c.serve(s.newResponder(true))
+			c.serve(responders)
 		})
 	}
 }
@@ -78,14 +82,16 @@ func (c *connection) touch(timeout time.Duration) {
 	}
 }
 
-func (c *connection) serve(r *responder) {
+func (c *connection) serve(responders *sync.Pool) {
 	in := make([]byte, 0, readBytes)
 	for {
 		n, err := c.Read(in[len(in):cap(in)])
 		if err != nil {
 			return
 		}
+		r := responders.Get().(*streamResponder)
 		rest, err := c.answer(r, in[:len(in)+n])
+		responders.Put(r)
 		if err != nil {
 			return
 		}
@@ -96,30 +102,48 @@ func (c *connection) serve(r *responder) {
 	}
 }
 
-// answer replies to each whole query with as few writes as it can, and returns
-// the bytes left over. Only whole queries put the deadline off.
-func (c *connection) answer(r *responder, in []byte) (rest []byte, err error) {
-	buffer := replyBuffers.Get().(*[]byte)
-	defer replyBuffers.Put(buffer)
-	for startsWithMessage(in) && err == nil {
-		out := (*buffer)[:0]
-		for startsWithMessage(in) && len(out) < flushBytes {
-			end, start := 2+int(be.Uint16(in)), len(out)
-			out = r.respond(append(out, 0, 0), in[2:end], c.client)
-			if size := len(out) - start - 2; size > 0 {
-				be.PutUint16(out[start:], uint16(size))
-			} else {
-				out = out[:start]
-			}
+// answer replies to each whole query with as few writes as it can, and returns the bytes left over.
+func (c *connection) answer(r *streamResponder, in []byte) (rest []byte, err error) {
+	for startsWithMessage(in) {
+		count := 0
+		for ; count < batchSize && startsWithMessage(in); count++ {
+			end := 2 + int(be.Uint16(in))
+			r.read(count, in[2:end], c.client)
 			in = in[end:]
 		}
-		r.report()
-		if *buffer = out; len(out) > 0 {
-			c.touch(r.server.cache.Load().idleTimeout)
-			_, err = c.Write(out)
+		r.fetch(count)
+		for i := range count {
+			if r.frame(i); len(r.out) < flushBytes {
+				continue
+			}
+			if err := c.flush(r); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return in, err
+	return in, c.flush(r)
+}
+
+// frame adds the reply to query i, if there is one, behind its size.
+func (r *streamResponder) frame(i int) {
+	start := len(r.out)
+	r.out = r.write(append(r.out, 0, 0), i)
+	if size := len(r.out) - start - 2; size > 0 {
+		be.PutUint16(r.out[start:], uint16(size))
+	} else {
+		r.out = r.out[:start]
+	}
+}
+
+// flush sends the replies. Only a reply puts the deadline off, so part of a query does not.
+func (c *connection) flush(r *streamResponder) error {
+	if r.report(); len(r.out) == 0 {
+		return nil
+	}
+	c.touch(r.server.cache.Load().idleTimeout)
+	_, err := c.Write(r.out)
+	r.out = r.out[:0]
+	return err
 }
 
 func startsWithMessage(in []byte) bool { return len(in) >= 2 && len(in) >= 2+int(be.Uint16(in)) }

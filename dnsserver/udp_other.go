@@ -32,7 +32,9 @@ func (s *udpSocket) serve(ctx context.Context, r *responder) error {
 		if err != nil {
 			return fmt.Errorf("read a DNS query: %w", err)
 		}
-		reply := r.respond(out, in[:n], client.Addr())
+		r.read(0, in[:n], client.Addr())
+		r.fetch(1)
+		reply := r.write(out, 0)
 		r.report()
 		if len(reply) == 0 {
 			continue
