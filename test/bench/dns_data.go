@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -88,9 +89,7 @@ func httpEntry(b *B, name string, services []dnsService) string {
 	var groups []map[string]any
 	for _, s := range services {
 		labels := map[string]string{"service": s.name}
-		for key, value := range s.labels {
-			labels[key] = value
-		}
+		maps.Copy(labels, s.labels)
 		groups = append(groups, map[string]any{"targets": s.instances, "labels": labels})
 	}
 	var body bytes.Buffer

@@ -45,7 +45,7 @@ func benchDNSShapes(b *B) {
 
 	b.PinLoad()
 	w, _ := startWaypostDNS(b, entries)
-	knot, coreDNS := startKnot(b, zone), startCoreDNSFile(b, zone)
+	rivals := []dnsRival{{startKnot(b, zone), AtLeast(1.15)}, {startCoreDNSFile(b, zone), AtLeast(6)}}
 	before := w.RSS(b)
 	udpLoad.run(b, w.addr, unknown, 0)
 	b.Report(Row{Name: "memory added by 131,072 unknown names", Unit: "MB", Value: megabytes(w.RSS(b) - before), Target: AtMost(2)})
@@ -67,11 +67,11 @@ func benchDNSShapes(b *B) {
 		{"IPv6", mix(ipv6)},
 	} {
 		udpLoad.run(b, w.addr, shape.queries, 0)
-		compareDNS(b, shape.name, w, []dnsRival{{knot, AtLeast(1.15)}, {coreDNS, AtLeast(6)}},
+		compareDNS(b, shape.name, w, rivals,
 			func(s dnsServer) func() float64 { return s.perCPUSecond(b, udpLoad, shape.queries, b.Duration()/4) })
 	}
 	queries := mix(ordinary)
-	compareDNS(b, "one query in flight", w, []dnsRival{{knot, Target{}}, {coreDNS, Target{}}},
+	compareDNS(b, "one query in flight", w, rivals,
 		func(s dnsServer) func() float64 { return s.perCPUSecond(b, oneInFlight, queries, b.Duration()/2) })
 }
 
