@@ -4,11 +4,11 @@ export WAYPOST_PEERS
 # Tests and benchmarks run the same static binary that users get.
 BUILT = WAYPOST_BIN=$(CURDIR)/bin/waypost
 
-.PHONY: run chaos build test interop bench lint dist demo clean
+.PHONY: run chaos build test interop bench profile lint dist demo clean
 
-# Writes bin/waypost.
+# Writes bin/waypost. The profile is not named default.pgo, or tests and lint would compile everything twice.
 build:
-	CGO_ENABLED=0 go build -o bin/waypost ./cmd/waypost
+	CGO_ENABLED=0 go build -pgo=cmd/waypost/cpu.pgo -o bin/waypost ./cmd/waypost
 
 # The quick suite, which needs only Go. On Linux its race detector also needs a C compiler.
 RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race,$(warning no C compiler: testing without the race detector))
@@ -24,6 +24,10 @@ interop: build
 # Every benchmark, or some: make bench BENCH="name name". BENCH=-h lists them.
 bench: build
 	$(BUILT) go run ./test/bench $(BENCH)
+
+# Takes cmd/waypost/cpu.pgo again, after a change to the hot paths.
+profile:
+	go run ./test/bench -profile
 
 lint:
 	test/peers/install.sh golangci-lint

@@ -6,7 +6,7 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -trimpath -ldflags='-s -w' -o /out/waypost ./cmd/waypost \
+    go build -pgo=cmd/waypost/cpu.pgo -trimpath -ldflags='-s -w' -o /out/waypost ./cmd/waypost \
     && mkdir /out/state
 
 FROM scratch

@@ -22,7 +22,7 @@ for platform in $platforms; do
 	name=waypost_${version}_${GOOS}_$GOARCH
 	echo "building $name" >&2
 	cp -r "$stage/common" "$stage/$name"
-	CGO_ENABLED=0 go build -ldflags "-s -w -X main.release=v$version" -o "$stage/$name/waypost" ./cmd/waypost
+	CGO_ENABLED=0 go build -pgo=cmd/waypost/cpu.pgo -ldflags "-s -w -X main.release=v$version" -o "$stage/$name/waypost" ./cmd/waypost
 	tar -czf "$dist/$name.tar.gz" --owner=0 --group=0 -C "$stage" "$name"
 	if [ "$GOOS" = linux ]; then
 		deb=$(cd "$dist" && pwd)/waypost_${version}_$GOARCH.deb

@@ -64,6 +64,7 @@ var benchmarks = []benchmark{
 var (
 	rounds   = flag.Int("rounds", 3, "how many times to take each figure; the median counts")
 	publish  = flag.Bool("publish", false, "run nothing; put the saved figures and their plot in the docs")
+	guide    = flag.Bool("profile", false, "measure nothing; take the profile that guides the compiler")
 	duration = flag.Duration("duration", 2*time.Second, "how long one round of load lasts")
 )
 
@@ -78,6 +79,9 @@ func main() {
 		fmt.Fprintln(os.Stderr, err)
 		usage()
 		os.Exit(2)
+	}
+	if *guide {
+		chosen = []benchmark{{"profile", "Picks, DNS answers, listings and reloads", nil, takeProfile}}
 	}
 	ran := *publish || runAll(chosen)
 	drawn := (&B{ctx: context.Background()}).run(func(b *B) { b.Must(draw(harness.Root(b), *publish)) })

@@ -57,7 +57,7 @@ func tables(results []result) string {
 var panels = []struct{ title, benchmark, prefix string }{
 	{"DNS over UDP, answers per CPU-second", "dns", "UDP"},
 	{"DNS over TCP, answers per CPU-second", "dns", "TCP"},
-	{"Picks per CPU-second", "picks", "one route"},
+	{"Picks per CPU-second", "picks", "one route, least"},
 	{"Memory with 100,000 instances, MB (less is better)", "dns", "memory"},
 }
 
