@@ -284,7 +284,7 @@ func TestAMassHoldPutsBackNothingFromBeforeAnEdit(t *testing.T) {
 		edited, source := newEntry("a", "here")
 		edited.Common.Exclude = []string{"s0"}
 		w.Apply([]*Entry{&edited})
-		source.now().Replace(services)
+		source.now().Replace(services[1:])
 		source.now().Replace(nil)
 		require.Equal(t, "10.0.0.1", w.ask("s1.test"))
 		require.Equal(t, "missing", w.ask("s0.test"))
