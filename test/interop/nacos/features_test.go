@@ -70,10 +70,12 @@ func TestInstanceGoesWithItsConnection(t *testing.T) {
 	w.WaitReady(t)
 	require.Contains(t, fmt.Sprint(w.Status(t)[0].Notes), "no MCP API")
 
-	provider := dial(t, nacos)
+	// On the Java server a connection holds one instance of a service.
+	provider, unhealthy := dial(t, nacos), dial(t, nacos)
 	register(t, provider, "orders", rpc.Fields{"ip": "10.0.0.1", "port": 80, "healthy": true})
-	register(t, provider, "orders", rpc.Fields{"ip": "10.0.0.2", "port": 80, "healthy": false})
+	register(t, unhealthy, "orders", rpc.Fields{"ip": "10.0.0.2", "port": 80, "healthy": false})
 	w.WaitEndpoints(t, mergedName, "10.0.0.1:80")
+	unhealthy.Close()
 	provider.Close()
 	w.WaitEndpoints(t, mergedName)
 }
