@@ -222,7 +222,7 @@ func TestInvalidSettings(t *testing.T) {
 		"url: is required":             {},
 		"name: is required":            {},
 		"address 1 is not a URL":       {URL: "me:hunter2@a.test/x"},
-		"port of address 1":                   {URL: "http://a.test:70000"},
+		"port of address 1":            {URL: "http://a.test:70000"},
 		"twice":                        {URL: "http://a.test?a,http://a.test?b"},
 		"maxBytes":                     {MaxBytes: -1},
 		`header "X" has a character`:   {Headers: map[string]secret.Value{"X": "hunter2\nY: z"}},
