@@ -18,6 +18,8 @@ func (s *server) filesChanged(files []config.Document) {
 
 // reload puts the documents in force. The caller holds s.mu.
 func (s *server) reload() {
+	s.reloading.Store(true)
+	defer s.reloading.Store(false)
 	// In this order, a namespace that loads in between still has its stand-in.
 	standIns := s.unreadNamespaces()
 	loaded := s.loader.Load(slices.Concat(s.files, s.cluster.Documents()))

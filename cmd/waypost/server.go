@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -44,6 +45,8 @@ type server struct {
 	awaited      []*resolver.Source
 	// configured is closed once the first config is in force.
 	configured chan struct{}
+	// reloading tells the heap of a load that the catalog cannot see, as static entries never wait.
+	reloading atomic.Bool
 }
 
 func serve(ctx context.Context, options *serveOptions) error {
@@ -101,7 +104,7 @@ func (s *server) listen(ctx context.Context, options *serveOptions) (err error) 
 }
 
 func (s *server) work() heap.Work {
-	work := heap.Work{Changes: s.catalog.Version(), Loading: s.catalog.Loading()}
+	work := heap.Work{Changes: s.catalog.Version(), Loading: s.reloading.Load() || s.catalog.Loading()}
 	if s.picker != nil {
 		work.Picks = s.picker.Picks()
 	}
