@@ -112,7 +112,7 @@ func (s *udpSocket) serve(ctx context.Context, r *responder) error {
 	b, start, pace := newBatch(s.fd, s.wildcard), time.Now(), pace{gap: busyGap}
 	for err == nil {
 		err = parking.park()
-		pace.turnBegan = time.Since(start)
+		pace.beginTurn(time.Since(start))
 		for over := false; !over && err == nil; {
 			var received int
 			received, err = b.receive(pace.busy())

@@ -30,12 +30,28 @@ func TestPace(t *testing.T) {
 				if p.turnBegan != 0 {
 					longest = max(longest, now-p.turnBegan)
 				}
-				p.turnBegan = now
+				p.beginTurn(now)
 			}
 		}
 		require.InDelta(t, c.turn, longest, float64(c.gap), c.name)
 		require.Equal(t, c.blocks, p.busy(), c.name)
 	}
+}
+
+func TestPaceTellsOtherWorkFromSilence(t *testing.T) {
+	var p pace
+	now := time.Hour
+	p.beginTurn(now)
+	require.False(t, p.turnIsOver(now, 1), "it gave way again as soon as other work had run")
+
+	for range 3 {
+		now += longestBlock
+		require.True(t, p.turnIsOver(now, 0))
+		now += time.Second
+		p.beginTurn(now)
+		p.turnIsOver(now, 1)
+	}
+	require.False(t, p.busy(), "it blocks for one query a second")
 }
 
 // No reply is too large for loopback, so one too large for any packet stands in.

@@ -17,7 +17,8 @@ const (
 	// busyGap is the mean time between batches under which blocking is worth it.
 	busyGap = 200 * time.Microsecond
 	// shortTurn is how long other work may wait for a socket that keeps up.
-	shortTurn = 2 * time.Millisecond
+	// Any shorter, and more than one query in a hundred waits for that work.
+	shortTurn = 5 * time.Millisecond
 	// longTurn, for a socket with a backlog, is what Go gives any goroutine.
 	longTurn = 10 * time.Millisecond
 	// longestBlock ends the wait when a burst does. The kernel rounds it up to a tick.
@@ -31,6 +32,14 @@ type pace struct {
 }
 
 func (p *pace) busy() bool { return p.gap < busyGap }
+
+// beginTurn notes the end of a park. What a busy socket waited for was other
+// work, which says nothing of how close together its queries come.
+func (p *pace) beginTurn(now time.Duration) {
+	if p.turnBegan = now; p.busy() {
+		p.lastBatch = now
+	}
+}
 
 // turnIsOver notes a batch, and reports whether to park before the next.
 func (p *pace) turnIsOver(now time.Duration, received int) bool {
