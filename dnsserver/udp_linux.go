@@ -111,7 +111,9 @@ func (s *udpSocket) serve(ctx context.Context, r *responder) error {
 
 	b, start, pace := newBatch(s.fd, s.wildcard), time.Now(), pace{gap: busyGap}
 	for err == nil {
-		err = parking.park()
+		if err = parking.park(); pace.busy() {
+			runtime.Gosched() // those woken with us go first, or they would wait another turn
+		}
 		pace.beginTurn(time.Since(start))
 		for over := false; !over && err == nil; {
 			var received int

@@ -18,9 +18,9 @@ func TestPace(t *testing.T) {
 		blocks   bool
 	}{
 		{"few queries", time.Millisecond, 1, time.Millisecond, false},
-		{"many queries", 50 * time.Microsecond, 1, shortTurn, true},
-		{"a backlog", 100 * time.Microsecond, batchSize, longTurn, true},
-		{"full batches that are slow to answer", time.Millisecond, batchSize, longTurn, false},
+		{"many queries", 50 * time.Microsecond, 1, longestTurn, true},
+		{"a backlog", 100 * time.Microsecond, batchSize, longestTurn, true},
+		{"full batches that are slow to answer", time.Millisecond, batchSize, longestTurn, false},
 		{"a wait that brings nothing", 50 * time.Microsecond, 0, 50 * time.Microsecond, true},
 	} {
 		var p pace

@@ -12,15 +12,13 @@ import (
 // least, but keeps one of Go's processors from all other work: if it is the only
 // one, picks wait. Parking in Go's poller lets that work run, for five more
 // system calls. So a socket blocks only while queries come close together, and
-// even then parks between short turns.
+// even then parks between turns.
 const (
 	// busyGap is the mean time between batches under which blocking is worth it.
 	busyGap = 200 * time.Microsecond
-	// shortTurn is how long other work may wait for a socket that keeps up.
-	// Any shorter, and more than one query in a hundred waits for that work.
-	shortTurn = 5 * time.Millisecond
-	// longTurn, for a socket with a backlog, is what Go gives any goroutine.
-	longTurn = 10 * time.Millisecond
+	// longestTurn is how long other work may wait for a busy socket. At 10 ms Go
+	// would interrupt it; at 5 ms that work delays one query in a hundred.
+	longestTurn = 8 * time.Millisecond
 	// longestBlock ends the wait when a burst does. The kernel rounds it up to a tick.
 	longestBlock = time.Millisecond
 )
@@ -46,10 +44,8 @@ func (p *pace) turnIsOver(now time.Duration, received int) bool {
 	// The cap lets one long pause be forgotten within 20 batches.
 	p.gap += (min(now-p.lastBatch, 10*busyGap) - p.gap) / 8
 	p.lastBatch = now
-	if received == batchSize {
-		return now-p.turnBegan > longTurn
-	}
-	return received == 0 || !p.busy() || now-p.turnBegan > shortTurn
+	more := received == batchSize || received > 0 && p.busy()
+	return !more || now-p.turnBegan > longestTurn
 }
 
 // parking is an epoll instance in Go's poller, which holds the socket only
