@@ -14,9 +14,8 @@ var (
 	// bareUserInfo matches user:password@ with no scheme before it.
 	bareUserInfo = regexp.MustCompile(`(^|[\s,"])[^\s,"/:@]+:[^\s/]*@`)
 	quotedValue  = regexp.MustCompile(`(?i)((?:` + secretWords + `)(?:=|":\s*)")(?:\\.|[^"\\])+`)
-	// What this hides in a query is part of an http entry's saved target.
-	assignment = regexp.MustCompile(`(?i)((?:` + secretWords + `|[?&](?:key|ak|sk|sig|auth))"?(?:=|%3D))[^\s&"]+`)
-	keyWords   = []string{
+	assignment   = regexp.MustCompile(`(?i)((?:` + secretWords + `|[?&](?:key|ak|sk|sig|auth))"?(?:=|%3D))[^\s&"]+`)
+	keyWords     = []string{
 		"password", "passwd", "secret", "credential", "authorization", "apikey", "accesskey", "privatekey",
 	}
 	// These count only at the end of a key: max_tokens is no credential.

@@ -4,16 +4,13 @@ package httpsd
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
 	"golang.org/x/net/http/httpguts"
 
 	"waypost/internal/field"
@@ -128,21 +125,6 @@ func parseURLs(list string) (*registries.Servers, map[registries.Server]*url.URL
 		return nil, nil, field.Errorf("url", "is required")
 	}
 	return registries.NewServers(servers), urls, nil
-}
-
-// target stands for a query by its digest: it may hold a credential under any
-// name, yet another query may be another list.
-func target(urls map[registries.Server]*url.URL) string {
-	var targets []string
-	for server, address := range urls {
-		text := server.URL()
-		if address.RawQuery != "" {
-			text += fmt.Sprintf("?#%08x", xxhash.Sum64String(secret.Scrub("?"+address.RawQuery))>>32)
-		}
-		targets = append(targets, text)
-	}
-	slices.Sort(targets)
-	return strings.Join(targets, ",")
 }
 
 func (s *Settings) header(common *registries.Common) (http.Header, error) {
