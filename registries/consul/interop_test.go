@@ -5,6 +5,8 @@ package consul
 import (
 	"testing"
 
+	"waypost/internal/secret"
+	"waypost/registries"
 	"waypost/registries/conformance"
 	"waypost/test/peers"
 )
@@ -21,10 +23,13 @@ func TestConformanceWithConsul(t *testing.T) {
 		register := func(t *testing.T, service string, i conformance.Instance) { consul.Register(t, instance(service, i)) }
 		return &conformance.Registry{
 			Addr: consul.Addr, Name: sourceName,
-			Entry:        entryWith(peers.ConsulRootToken),
-			RefusedEntry: entryWith(""), // which Consul answers with 200 and nothing
-			Register:     register,
-			Deregister:   func(t *testing.T, service string, i conformance.Instance) { consul.Deregister(t, instance(service, i)) },
+			Entry: entryWith(peers.ConsulRootToken),
+			// Consul answers a caller with no token with 200 and nothing.
+			RefusedEntry: func(_ *testing.T, servers string) (registries.Common, registries.Settings) {
+				return registries.Common{Domain: secret.URLs(servers)}, &Settings{}
+			},
+			Register:   register,
+			Deregister: func(t *testing.T, service string, i conformance.Instance) { consul.Deregister(t, instance(service, i)) },
 			RegisterBad: func(t *testing.T, service string) {
 				register(t, service, conformance.Instance{IP: "192.0.2.9", Port: 70000})
 			},
