@@ -29,6 +29,7 @@ type Server struct {
 	tcp         *net.TCPListener
 	connections connectionSet
 	counters    counters
+	picks       func() uint64
 }
 
 // socketBufferBytes rides out a pause of some milliseconds at full rate. The
@@ -38,7 +39,7 @@ const socketBufferBytes = 4 << 20
 // Listen binds the address, with the default config. Port 0 picks a free one.
 // The caller must call Serve, which releases the sockets.
 func Listen(addr string, catalog *resolver.Catalog) (*Server, error) {
-	s := &Server{catalog: catalog, cacheFull: make(chan struct{}, 1)}
+	s := &Server{catalog: catalog, cacheFull: make(chan struct{}, 1), picks: func() uint64 { return 0 }}
 	if err := s.Configure(Config{}); err != nil {
 		return nil, err
 	}
@@ -66,6 +67,9 @@ func (s *Server) bind(local *net.TCPAddr) (err error) {
 	}
 	return nil
 }
+
+// ShareWith names the count of picks, which UDP queries must not hold up. Call it before Serve.
+func (s *Server) ShareWith(picks func() uint64) { s.picks = picks }
 
 // Addr is the address that was bound.
 func (s *Server) Addr() netip.AddrPort { return s.tcp.Addr().(*net.TCPAddr).AddrPort() }

@@ -110,11 +110,19 @@ func (s *udpSocket) serve(ctx context.Context, r *responder) error {
 	context.AfterFunc(ctx, func() { _ = parking.Close() })
 
 	b, start, pace := newBatch(s.fd, s.wildcard), time.Now(), pace{gap: busyGap}
+	var others uint64
 	for err == nil {
 		if err = parking.park(); pace.busy() {
 			runtime.Gosched() // those woken with us go first, or they would wait another turn
 		}
-		pace.beginTurn(time.Since(start))
+		now := time.Since(start)
+		if sockets := r.server.udp; s == sockets[0] {
+			before := others
+			if others = r.server.otherRequests(); others != before || len(sockets) > 1 {
+				pace.yield(now)
+			}
+		}
+		pace.beginTurn(now)
 		for over := false; !over && err == nil; {
 			var received int
 			received, err = b.receive(pace.busy())

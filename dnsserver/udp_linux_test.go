@@ -54,6 +54,15 @@ func TestPaceTellsOtherWorkFromSilence(t *testing.T) {
 	require.False(t, p.busy(), "it blocks for one query a second")
 }
 
+func TestABusySocketYieldsForAWhile(t *testing.T) {
+	var p pace
+	p.yield(0)
+	for now := time.Duration(0); now < 2*yieldFor; now += 50 * time.Microsecond {
+		p.turnIsOver(now, 1)
+		require.Equal(t, now >= yieldFor, p.busy())
+	}
+}
+
 // No reply is too large for loopback, so one too large for any packet stands in.
 func TestReplyTooLargeForItsPathTurnsFragmentsOn(t *testing.T) {
 	socket, err := openUDP(netip.AddrPortFrom(loopback, 0), false)

@@ -12,7 +12,8 @@ import (
 // least, but keeps one of Go's processors from all other work: if it is the only
 // one, picks wait. Parking in Go's poller lets that work run, for five more
 // system calls. So a socket blocks only while queries come close together, and
-// even then parks between turns.
+// even then parks between turns. So that other work finds a processor at once, the
+// first socket never blocks if there are others, or while picks or TCP queries come in.
 const (
 	// busyGap is the mean time between batches under which blocking is worth it.
 	busyGap = 200 * time.Microsecond
@@ -21,15 +22,21 @@ const (
 	longestTurn = 8 * time.Millisecond
 	// longestBlock ends the wait when a burst does. The kernel rounds it up to a tick.
 	longestBlock = time.Millisecond
+	// yieldFor is how long other requests are expected after the last one.
+	yieldFor = 5 * time.Second
 )
 
 // pace chooses how to wait. Its times count from any one moment.
 type pace struct {
 	turnBegan, lastBatch time.Duration
 	gap                  time.Duration // a moving mean
+	yieldUntil           time.Duration
 }
 
-func (p *pace) busy() bool { return p.gap < busyGap }
+func (p *pace) busy() bool { return p.gap < busyGap && p.lastBatch >= p.yieldUntil }
+
+// yield rules out blocking for a while.
+func (p *pace) yield(now time.Duration) { p.yieldUntil = now + yieldFor }
 
 // beginTurn notes the end of a park. What a busy socket waited for was other
 // work, which says nothing of how close together its queries come.
@@ -91,3 +98,6 @@ func (p *parking) park() error {
 	}
 	return p.failed
 }
+
+// otherRequests counts those that wait in Go's poller.
+func (s *Server) otherRequests() uint64 { return s.picks() + s.counters[countTCP].Load() }

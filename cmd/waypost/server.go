@@ -94,6 +94,9 @@ func (s *server) listen(ctx context.Context, options *serveOptions) (err error) 
 		if err != nil {
 			return fmt.Errorf("--extproc: %w", err)
 		}
+		if s.dns != nil {
+			s.dns.ShareWith(s.picker.Picks)
+		}
 	}
 	if options.admin != "" {
 		if err = s.listenAdmin(ctx, options); err != nil {
