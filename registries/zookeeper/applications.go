@@ -1,10 +1,14 @@
 package zookeeper
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
+
+	"github.com/go-zookeeper/zk"
 
 	"waypost/registries"
 	"waypost/registries/dubbo"
@@ -13,7 +17,7 @@ import (
 
 // rememberAbove is the size from which an application's nodes are remembered.
 // Reading a smaller one again takes a few round trips, and saves the memory.
-const rememberAbove = 2 * nodesAtOnce
+const rememberAbove = 2 * nodeReaders
 
 // maxRevisionBytes keeps one registration from making a request so large that the server hangs up.
 const maxRevisionBytes = 256
@@ -22,31 +26,29 @@ func (m *mirror) revisionsRoot() string { return m.dubboRoot + "/metadata" }
 
 // readApplication gives the one service of a Curator folder. Its clients edit
 // nodes in place, so each node is read and thereby watched.
-func (m *mirror) readApplication(f *folder) ([]resolver.Service, error) {
-	listing, err := m.zk.readOne(opChildren, f.path())
+func (m *mirror) readApplication(ctx context.Context, f *folder) ([]resolver.Service, error) {
+	names, err := m.zk.children(f.path())
 	if err != nil {
 		return nil, err
 	}
-	names := listing.children
 	if len(names) > registries.MaxInstances {
 		return nil, fmt.Errorf("%s has more than %d instances", f.path(), registries.MaxInstances)
 	}
 	instances, errs := make([]resolver.Instance, len(names)), make([]error, len(names))
 	var unread []int
-	var paths []string
 	for i, name := range names {
 		if known := f.nodes[name]; known != nil {
 			instances[i] = *known
 		} else {
-			unread, paths = append(unread, i), append(paths, f.path()+"/"+name)
+			unread = append(unread, i)
 		}
 	}
 	reading := application{mirror: m, folder: f, revisions: map[string]map[string]string{}}
-	err = m.zk.eachData(paths, func(n int, node reply) (err error) {
-		i := unread[n]
-		errs[i] = node.err
-		instances[i], err = reading.instance(node.data)
-		return err
+	err = registries.InParallel(ctx, nodeReaders, unread, func(_ context.Context, i int) error {
+		if instances[i], errs[i] = reading.node(names[i]); refused(errs[i]) || errors.Is(errs[i], zk.ErrNoNode) {
+			return nil
+		}
+		return errs[i]
 	})
 	if err != nil {
 		return nil, err
@@ -59,7 +61,7 @@ func (m *mirror) readApplication(f *folder) ([]resolver.Service, error) {
 
 	present := instances[:0]
 	for i := range instances {
-		if !errors.Is(errs[i], errNoNode) {
+		if !errors.Is(errs[i], zk.ErrNoNode) {
 			present = append(present, instances[i])
 		}
 	}
@@ -100,13 +102,18 @@ func (f *folder) remember(names []string, instances []resolver.Instance, errs []
 // application is one reading of a folder's nodes.
 type application struct {
 	*mirror
-	folder    *folder
+	folder *folder
+
+	mu        sync.Mutex
 	revisions map[string]map[string]string
 }
 
-// instance takes a node that could not be read as malformed. It fails only with the connection.
-func (a *application) instance(data []byte) (resolver.Instance, error) {
+func (a *application) node(name string) (resolver.Instance, error) {
 	malformed := resolver.Instance{Status: resolver.Malformed}
+	data, err := a.zk.data(a.folder.path() + "/" + name)
+	if err != nil {
+		return malformed, err
+	}
 	r, ok := parseRecord(data)
 	if !ok {
 		return malformed, nil
@@ -126,16 +133,16 @@ func (a *application) instance(data []byte) (resolver.Instance, error) {
 
 // revision reads what Dubbo has published of an application's interfaces, such as their weight.
 func (a *application) revision(id string) (map[string]string, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	params, known := a.revisions[id]
 	if known || id == "" || len(id) > maxRevisionBytes {
 		return params, nil
 	}
-	nodes, err := a.zk.readOrAwait(opGetData, a.revisionsRoot()+"/"+a.folder.name+"/"+id)
-	if err == nil {
-		params = dubbo.RevisionParams(nodes[0].data)
-	} else if !refused(err) {
+	data, err := orAwait(a.zk, a.revisionsRoot()+"/"+a.folder.name+"/"+id, a.zk.data)
+	if err != nil && !refused(err) {
 		return nil, err
 	}
-	a.revisions[id] = params
-	return params, nil
+	a.revisions[id] = dubbo.RevisionParams(data)
+	return a.revisions[id], nil
 }

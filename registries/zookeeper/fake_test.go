@@ -39,9 +39,9 @@ type fakeWatch struct {
 }
 
 const (
-	opCreate, opDelete, opSetData, opSetACL = 1, 2, 5, 7
-	codeNoNode, codeNoAuth, codeNodeExists  = -101, -102, -110
-	statSize                                = 68
+	opCreate, opDelete, opSetData, opSetACL, opSync, opAuth = 1, 2, 5, 7, 9, 100
+	codeNoNode, codeNoAuth, codeNodeExists                  = -101, -102, -110
+	statSize                                                = 68
 )
 
 func (f *fake) wipe() {
@@ -65,23 +65,23 @@ func (f *fake) serve(conn net.Conn) {
 	_, _ = conn.Write(welcome(int(binary.BigEndian.Uint32(hello[12:]))))
 	identity := ""
 	for request := fields(readFrame(conn)); request != nil; request = readFrame(conn) {
-		xid, op := request.number(), opcode(request.number())
+		xid, opcode := request.number(), request.number()
 		f.mu.Lock()
 		code, body := 0, []any(nil)
-		if op == opAuth {
+		if opcode == opAuth {
 			request.number()
 			request.text()
 			user, password, _ := strings.Cut(request.text(), ":")
 			identity = zk.DigestACL(zk.PermAll, user, password)[0].ID
 		} else if len(request) > 0 {
-			code, body = f.answer(conn, identity, op, request.text(), &request)
+			code, body = f.answer(conn, identity, opcode, request.text(), &request)
 		}
 		_, _ = conn.Write(frame(append([]any{xid, 0, 0, code}, body...)...))
 		f.mu.Unlock()
 	}
 }
 
-func (f *fake) answer(conn net.Conn, identity string, op opcode, at string, request *fields) (code int, body []any) {
+func (f *fake) answer(conn net.Conn, identity string, opcode int, at string, request *fields) (code int, body []any) {
 	node, parent, stat := f.nodes[at], f.nodes[path.Dir(at)], make([]byte, statSize)
 	watch := func(children bool) {
 		if key := (fakeWatch{at, children}); (*request)[0] == 1 {
@@ -92,40 +92,40 @@ func (f *fake) answer(conn net.Conn, identity string, op opcode, at string, requ
 		}
 	}
 	switch {
-	case op == opSync:
+	case opcode == opSync:
 		return 0, []any{at}
-	case op == opCreate && node != nil:
+	case opcode == opCreate && node != nil:
 		return codeNodeExists, nil
-	case op == opCreate && parent != nil:
+	case opcode == opCreate && parent != nil:
 		f.nodes[at] = &fakeNode{data: request.text(), reader: request.reader(), children: map[string]bool{}}
 		parent.children[path.Base(at)] = true
 		f.fire(zk.EventNodeCreated, at, false)
 		f.fire(zk.EventNodeChildrenChanged, path.Dir(at), true)
 		return 0, []any{at}
-	case op == opExists:
+	case opcode == opExists:
 		watch(false)
 	}
 	switch {
 	case node == nil:
 		return codeNoNode, nil
-	case op != opExists && node.reader != "anyone" && node.reader != identity:
+	case opcode != opExists && node.reader != "anyone" && node.reader != identity:
 		return codeNoAuth, nil
-	case op == opDelete:
+	case opcode == opDelete:
 		delete(f.nodes, at)
 		delete(parent.children, path.Base(at))
 		f.fire(zk.EventNodeDeleted, at, false)
 		f.fire(zk.EventNodeDeleted, at, true)
 		f.fire(zk.EventNodeChildrenChanged, path.Dir(at), true)
 		return 0, nil
-	case op == opSetData:
+	case opcode == opSetData:
 		node.data = request.text()
 		f.fire(zk.EventNodeDataChanged, at, false)
-	case op == opSetACL:
+	case opcode == opSetACL:
 		node.reader = request.reader()
-	case op == opGetData:
+	case opcode == opGetData:
 		watch(false)
 		body = []any{node.data}
-	case op == opChildren:
+	case opcode == opGetChildren2:
 		watch(true)
 		body = []any{len(node.children)}
 		for name := range node.children {

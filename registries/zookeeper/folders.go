@@ -7,10 +7,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-zookeeper/zk"
+
 	"waypost/registries"
 	"waypost/registries/dubbo"
 	"waypost/resolver"
 )
+
+// The library's calls block, so goroutines fill the pipeline: this many
+// folders at once, and this many nodes in each. A server stops reading a
+// connection at 1,000 requests in flight.
+const folderReaders, nodeReaders = 16, 16
 
 // folder is a child of a root: an application or a Dubbo interface. It is read
 // as a whole, so that no copy of the registry has to be kept.
@@ -31,7 +38,7 @@ type folder struct {
 func (f *folder) path() string { return f.root + "/" + f.name }
 
 func (m *mirror) list(root string) error {
-	names, err := m.zk.childrenOrAwait(root)
+	names, err := orAwait(m.zk, root, m.zk.children)
 	if err != nil {
 		return err
 	}
@@ -115,8 +122,8 @@ func (m *mirror) readDirty(ctx context.Context) error {
 		readings = append(readings, &reading{folder: f})
 	}
 	m.dirty = map[*folder]bool{}
-	err := registries.InParallel(ctx, folderReaders, readings, func(_ context.Context, r *reading) error {
-		if r.found, r.err = m.read(r.folder); refused(r.err) || errors.Is(r.err, errNoNode) {
+	err := registries.InParallel(ctx, folderReaders, readings, func(ctx context.Context, r *reading) error {
+		if r.found, r.err = m.read(ctx, r.folder); refused(r.err) || errors.Is(r.err, zk.ErrNoNode) {
 			return nil
 		}
 		return r.err
@@ -126,7 +133,7 @@ func (m *mirror) readDirty(ctx context.Context) error {
 	}
 	for _, r := range readings {
 		switch {
-		case errors.Is(r.err, errNoNode):
+		case errors.Is(r.err, zk.ErrNoNode):
 			m.drop(r.folder)
 		case r.err != nil:
 			r.retry, r.unreadable = true, r.err
@@ -140,12 +147,13 @@ func (m *mirror) readDirty(ctx context.Context) error {
 	return nil
 }
 
-func (m *mirror) read(f *folder) (keys []string, err error) {
-	read := m.readApplication
+func (m *mirror) read(ctx context.Context, f *folder) (keys []string, err error) {
+	var services []resolver.Service
 	if f.root == m.dubboRoot {
-		read = m.readInterface
+		services, err = m.readInterface(f)
+	} else {
+		services, err = m.readApplication(ctx, f)
 	}
-	services, err := read(f)
 	if err != nil {
 		return nil, err
 	}

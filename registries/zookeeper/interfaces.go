@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"waypost/registries/dubbo"
 	"waypost/resolver"
 )
@@ -24,13 +26,22 @@ func (f *folder) iface() string {
 // readInterface gives one service for each version and group. The names of the
 // nodes are the whole record, so two lists are all that it reads.
 func (m *mirror) readInterface(f *folder) ([]resolver.Service, error) {
-	lists, err := m.zk.readOrAwait(opChildren, f.path()+"/providers", f.path()+"/configurators")
-	if err != nil {
+	var (
+		providers, configurators []string
+		both                     errgroup.Group
+	)
+	for path, list := range map[string]*[]string{"/providers": &providers, "/configurators": &configurators} {
+		both.Go(func() (err error) {
+			*list, err = orAwait(m.zk, f.path()+path, m.zk.children)
+			return err
+		})
+	}
+	if err := both.Wait(); err != nil {
 		return nil, err
 	}
-	iface, overrides := f.iface(), dubbo.URLRules(lists[1].children)
+	iface, overrides := f.iface(), dubbo.URLRules(configurators)
 	variants, applications, malformed := map[string][]dubbo.Provider{}, map[string]bool{}, 0
-	for _, node := range lists[0].children {
+	for _, node := range providers {
 		provider, err := dubbo.ParseURL(node)
 		if err != nil {
 			malformed++

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-zookeeper/zk"
+
 	"waypost/registries"
 	"waypost/resolver"
 )
@@ -59,7 +61,7 @@ func (m *mirror) run(ctx context.Context) error {
 				m.touch(path)
 			}
 		case <-ticker.C:
-			m.sink.Alive() // the pings vouch for the connection
+			m.sink.Alive() // the library's pings vouch for the connection
 			m.rules.retryRefused()
 			m.markIf(func(f *folder) bool { return f.retry })
 		}
@@ -75,7 +77,7 @@ func (m *mirror) allRefused() (cause error) {
 		if len(f.keys) > 0 {
 			return nil
 		}
-		if errors.Is(f.unreadable, errNoAuth) {
+		if errors.Is(f.unreadable, zk.ErrNoAuth) {
 			cause = f.unreadable
 		}
 	}
@@ -119,7 +121,7 @@ func (m *mirror) markIf(doubtful func(*folder) bool) {
 }
 
 func (m *mirror) round(ctx context.Context) error {
-	changed, err := m.rules.refresh()
+	changed, err := m.rules.refresh(ctx)
 	if err != nil {
 		return err
 	}

@@ -1,11 +1,13 @@
 package zookeeper
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
+
+	"github.com/go-zookeeper/zk"
 
 	"waypost/registries"
 	"waypost/registries/dubbo"
@@ -53,50 +55,65 @@ func (b *ruleBook) retryRefused() {
 }
 
 // refresh reads what was touched, and returns the applications and interfaces that it concerns.
-func (b *ruleBook) refresh() (changed map[string]bool, err error) {
+func (b *ruleBook) refresh(ctx context.Context) (changed map[string]bool, err error) {
 	if b.relist {
 		if err := b.list(); err != nil {
 			return nil, err
 		}
 	}
-	keys := slices.Collect(maps.Keys(b.dirty))
+	documents := make([]*ruleDocument, 0, len(b.dirty))
+	for key := range b.dirty {
+		documents = append(documents, &ruleDocument{key: key})
+	}
 	clear(b.dirty)
-	paths := make([]string, len(keys))
-	for i, key := range keys {
-		paths[i] = rulesRoot + "/" + key + ruleSuffix
+	err = registries.InParallel(ctx, nodeReaders, documents, func(_ context.Context, d *ruleDocument) error {
+		if d.data, d.err = b.zk.data(rulesRoot + "/" + d.key + ruleSuffix); refused(d.err) || errors.Is(d.err, zk.ErrNoNode) {
+			return nil
+		}
+		return d.err
+	})
+	if err != nil {
+		return nil, err
 	}
 	changed = map[string]bool{}
-	return changed, b.zk.eachData(paths, func(i int, node reply) error {
-		err := b.update(keys[i], node)
-		if b.note(keys[i]+ruleSuffix, err); err == nil {
-			subject, _, _ := strings.Cut(keys[i], ":")
+	for _, d := range documents {
+		err := b.update(d)
+		if b.note(d.key+ruleSuffix, err); err == nil {
+			subject, _, _ := strings.Cut(d.key, ":")
 			changed[subject] = true
 		}
-		return nil
-	})
+	}
+	return changed, nil
+}
+
+// ruleDocument is a rule's node as it was read.
+type ruleDocument struct {
+	key  string
+	data []byte
+	err  error
 }
 
 // update returns why a rule cannot be followed.
-func (b *ruleBook) update(key string, node reply) error {
-	delete(b.refused, key)
+func (b *ruleBook) update(d *ruleDocument) error {
+	delete(b.refused, d.key)
 	switch {
-	case errors.Is(node.err, errNoNode):
-		delete(b.rules, key)
+	case errors.Is(d.err, zk.ErrNoNode):
+		delete(b.rules, d.key)
 		return nil
-	case node.err != nil:
-		b.refused[key] = true
-		return node.err
+	case d.err != nil:
+		b.refused[d.key] = true
+		return d.err
 	}
-	rules, err := dubbo.YAMLRules(node.data)
+	rules, err := dubbo.YAMLRules(d.data)
 	if err != nil {
-		rules = b.of(key) // known, so that the next listing does not read it again
+		rules = b.of(d.key) // known, so that the next listing does not read it again
 	}
-	b.rules[key] = rules
+	b.rules[d.key] = rules
 	return err
 }
 
 func (b *ruleBook) list() error {
-	names, err := b.zk.childrenOrAwait(rulesRoot)
+	names, err := orAwait(b.zk, rulesRoot, b.zk.children)
 	if err != nil && !refused(err) {
 		return err
 	}

@@ -1,81 +1,72 @@
 package zookeeper
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
+	"log/slog"
 	"net"
-	"os"
-	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/go-zookeeper/zk"
+
 	"waypost/registries"
 )
 
-const (
-	readBufferBytes = 64 << 10
-	// gatherPause lets the replies of a load pile up. They come one by one, and each would cost a wake-up.
-	gatherPause = 500 * time.Microsecond
-	// goodbyePatience is short: the goodbye frees the server's watches at once, but is not worth a wait.
-	goodbyePatience = 20 * time.Millisecond
-)
+var errSilent = errors.New("timeout: the server has stopped answering")
 
-// session is one connection, which is never resumed. It is safe for concurrent use.
+// session is one connection, which is never resumed. Its paths are relative to
+// the chroot, and each of its reads leaves a watch.
 type session struct {
-	socket *timedSocket
+	conn   *zk.Conn
 	chroot string
 	// ctx ends with the connection, and its cause says why.
-	ctx   context.Context
-	fail  context.CancelCauseFunc
-	loops sync.WaitGroup
+	ctx    context.Context // the library's calls take none
+	fail   context.CancelCauseFunc
+	closed chan struct{}
 
-	// queued is given when unsent has grown, and changed when events has.
-	queued, changed registries.Cue
-
+	// changed is signalled when events has gained a path.
+	changed chan struct{}
 	mu      sync.Mutex
-	unsent  []byte
-	lastXid int32
-	// waiting is in the order of the requests, which is that of the replies.
-	waiting []*batch
 	events  map[string]struct{}
 }
 
-// batch is requests of one kind that were sent together.
-type batch struct {
-	op       opcode
-	firstXid int32
-	replies  []reply // full when it has reached its capacity
-	done     chan struct{}
-}
-
 func (s *source) open(ctx context.Context, server registries.Server) (*session, error) {
-	conn, err := s.dial(ctx, server)
+	socket, err := s.dial(ctx, server)
 	if err != nil {
 		return nil, err
 	}
-	socket := &timedSocket{Conn: conn, timeout: s.timeout}
-	if err := socket.shakeHands(ctx); err != nil {
-		_ = socket.Close()
-		return nil, describe(err)
-	}
-	z := &session{
-		socket: socket, chroot: s.chroot, events: map[string]struct{}{},
-		queued: make(registries.Cue, 1), changed: make(registries.Cue, 1),
-	}
+	z := &session{chroot: s.chroot, closed: make(chan struct{}), changed: make(chan struct{}, 1), events: map[string]struct{}{}}
 	z.ctx, z.fail = context.WithCancelCause(ctx)
-	z.loops.Go(func() { z.fail(describe(z.send())) })
-	z.loops.Go(func() {
-		z.fail(describe(z.receive()))
-		_ = socket.Close()
+	hosts := &oneAttempt{fail: z.fail, released: make(chan struct{})}
+	link := newWire(socket, z.fail)
+	conn, states, err := zk.Connect([]string{server.Address()}, s.timeout,
+		zk.WithHostProvider(hosts), zk.WithEventCallback(z.notify), zk.WithLogger(debugLog{}), zk.WithLogInfo(false),
+		zk.WithDialer(hosts.dialer(link)))
+	if err != nil {
+		z.fail(err)
+		return nil, errors.Join(err, socket.Close())
+	}
+	z.conn = conn
+	context.AfterFunc(z.ctx, func() {
+		defer close(z.closed)
+		// The goodbye frees the server's watches at once, but is not worth a wait.
+		hangUp := sync.OnceFunc(func() { _ = socket.Close(); close(hosts.released) })
+		defer time.AfterFunc(20*time.Millisecond, hangUp).Stop()
+		conn.Close()
+		hangUp()
+		for range states { // it is closed when the library's goroutines are done
+		}
+		link.sender.Wait()
 	})
+	// The library would wait ten times as long for the handshake.
+	defer time.AfterFunc(s.timeout*2/3, func() { z.fail(errSilent) }).Stop()
 	if err := z.greet(s.login); err != nil {
+		err = z.blame(err)
 		z.close()
 		return nil, err
 	}
@@ -96,12 +87,12 @@ func (s *source) dial(ctx context.Context, server registries.Server) (net.Conn, 
 
 func (z *session) greet(login registries.Login) error {
 	if login.Username != "" {
-		if _, err := z.askOne(opAuth, login.Username+":"+login.Password.Reveal()); err != nil {
+		if err := z.conn.AddAuth("digest", []byte(login.Username+":"+login.Password.Reveal())); err != nil {
 			return fmt.Errorf("authenticate: %w", err)
 		}
 	}
 	// A follower may lag behind what an earlier session saw.
-	if _, err := z.askOne(opSync, "/"); err != nil {
+	if _, err := z.conn.Sync("/"); err != nil {
 		return fmt.Errorf("sync: %w", err)
 	}
 	return nil
@@ -109,113 +100,30 @@ func (z *session) greet(login registries.Login) error {
 
 func (z *session) close() {
 	z.fail(context.Canceled)
-	defer time.AfterFunc(goodbyePatience, func() { _ = z.socket.Close() }).Stop()
-	z.loops.Wait()
+	<-z.closed
 }
 
-// ask sends a request for each subject, of which there must be some. It fails only with the connection.
-func (z *session) ask(op opcode, subjects ...string) ([]reply, error) {
-	b := &batch{op: op, replies: make([]reply, 0, len(subjects)), done: make(chan struct{})}
+// blame prefers the reason that the connection ended to the library's vague word for it.
+func (z *session) blame(err error) error { return cmp.Or(context.Cause(z.ctx), err) }
+
+// notify runs in the library's read loop, so it only takes note.
+func (z *session) notify(event zk.Event) {
+	if event.State == zk.StateExpired {
+		z.fail(zk.ErrSessionExpired)
+	}
+	if event.Path == "" {
+		return
+	}
 	z.mu.Lock()
-	if z.lastXid > 1<<30 { // so that ids never turn negative
-		z.lastXid = 0
-	}
-	b.firstXid = z.lastXid + 1
-	for _, subject := range subjects {
-		z.lastXid++
-		z.unsent = appendRequest(z.unsent, z.lastXid, op, subject)
-	}
-	z.waiting = append(z.waiting, b)
+	z.events[strings.TrimPrefix(event.Path, z.chroot)] = struct{}{}
 	z.mu.Unlock()
-	z.queued.Give()
 	select {
-	case <-b.done:
-		return b.replies, nil
-	case <-z.ctx.Done():
-		return nil, context.Cause(z.ctx)
+	case z.changed <- struct{}{}:
+	default:
 	}
 }
 
-func (z *session) askOne(op opcode, subject string) (reply, error) {
-	replies, err := z.ask(op, subject)
-	if err != nil {
-		return reply{}, err
-	}
-	return replies[0], replies[0].err
-}
-
-func (z *session) send() error {
-	pings := time.NewTicker(z.socket.timeout / 3)
-	defer pings.Stop()
-	for messages := []byte(nil); ; messages = messages[:0] {
-		select {
-		case <-z.ctx.Done():
-			_, err := z.socket.Write(appendRequest(nil, xidClose, opClose, ""))
-			return err
-		case <-pings.C:
-			messages = appendRequest(messages, xidPing, opPing, "")
-		case <-z.queued:
-			runtime.Gosched() // other readers may have requests for the same system call
-			z.mu.Lock()
-			messages, z.unsent = z.unsent, messages
-			z.mu.Unlock()
-		}
-		if _, err := z.socket.Write(messages); err != nil {
-			return err
-		}
-	}
-}
-
-func (z *session) receive() error {
-	buffered := bufio.NewReaderSize(z.socket, readBufferBytes)
-	for {
-		if buffered.Buffered() == 0 && z.loading() {
-			time.Sleep(gatherPause)
-		}
-		m, err := readMessage(buffered, maxReplyBytes)
-		if err == nil {
-			err = z.deliver(m)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// loading reports whether most readers are waiting, as they do only when many folders are read at once.
-func (z *session) loading() bool {
-	z.mu.Lock()
-	defer z.mu.Unlock()
-	return len(z.waiting) > folderReaders/2
-}
-
-func (z *session) deliver(m message) error {
-	z.mu.Lock()
-	defer z.mu.Unlock()
-	var awaited opcode
-	if len(z.waiting) > 0 {
-		awaited = z.waiting[0].op
-	}
-	r, err := parseReply(m, awaited)
-	switch {
-	case err != nil || r.xid == xidPing:
-		return err
-	case r.xid == xidEvent:
-		z.events[strings.TrimPrefix(string(r.data), z.chroot)] = struct{}{}
-		z.changed.Give()
-		return nil
-	case len(z.waiting) == 0 || r.xid != z.waiting[0].firstXid+int32(len(z.waiting[0].replies)):
-		return errNotZooKeeper
-	}
-	b := z.waiting[0]
-	if b.replies = append(b.replies, r); len(b.replies) == cap(b.replies) {
-		z.waiting = slices.Delete(z.waiting, 0, 1)
-		close(b.done)
-	}
-	return nil
-}
-
-// takeEvents returns the paths, within the chroot, whose watches have fired since the last call.
+// takeEvents returns the paths whose watches have fired since the last call.
 func (z *session) takeEvents() map[string]struct{} {
 	z.mu.Lock()
 	defer z.mu.Unlock()
@@ -224,45 +132,84 @@ func (z *session) takeEvents() map[string]struct{} {
 	return events
 }
 
-// timedSocket gives up on a server that has left a ping unanswered for a third of the session's timeout.
-type timedSocket struct {
-	net.Conn
-	timeout time.Duration
+// children lists a node, and leaves no watch if it fails with zk.ErrNoNode.
+func (z *session) children(path string) ([]string, error) {
+	names, _, err := z.conn.Children(z.chroot + path)
+	return names, z.wrap(path, err)
 }
 
-func (s *timedSocket) Read(buffer []byte) (int, error) {
-	if err := s.SetReadDeadline(time.Now().Add(s.timeout * 2 / 3)); err != nil {
-		return 0, err
-	}
-	return s.Conn.Read(buffer)
+// data reads a node, and leaves no watch if it fails with zk.ErrNoNode.
+func (z *session) data(path string) ([]byte, error) {
+	data, _, err := z.conn.Get(z.chroot + path)
+	return data, z.wrap(path, err)
 }
 
-// shakeHands opens a session, and adopts the timeout that the server grants.
-func (s *timedSocket) shakeHands(ctx context.Context) error {
-	defer context.AfterFunc(ctx, func() { _ = s.Close() })()
-	if _, err := s.Write(hello(s.timeout)); err != nil {
-		return err
-	}
-	welcome, err := readMessage(s, maxWelcomeBytes)
-	if errors.Is(err, errOverLimit) {
-		return errNotZooKeeper
-	} else if err != nil {
-		return err
-	}
-	welcome.number() // the protocol's version
-	if s.timeout = time.Duration(welcome.number()) * time.Millisecond; s.timeout <= 0 {
-		return cmp.Or(welcome.err, errExpired)
-	}
-	return nil
+func (z *session) exists(path string) (bool, error) {
+	exists, _, err := z.conn.Exists(z.chroot + path)
+	return exists, z.wrap(path, err)
 }
 
-func describe(err error) error {
+// orAwait reads a node that may be missing. It then gives nothing, and watches for the node to appear.
+func orAwait[T any](z *session, path string, read func(path string) (T, error)) (T, error) {
+	for {
+		value, err := read(path)
+		if !errors.Is(err, zk.ErrNoNode) {
+			return value, err
+		}
+		if appeared, err := z.exists(path); err != nil || !appeared {
+			return value, err
+		}
+	}
+}
+
+func (z *session) wrap(path string, err error) error {
 	switch {
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return errors.New("timeout: the server has stopped answering")
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("the server closed the connection")
+	case err == nil:
+		return nil
+	case errors.Is(err, zk.ErrNoAuth):
+		return fmt.Errorf("read %q: access denied: %w", z.chroot+path, err)
 	default:
-		return err
+		return fmt.Errorf("read %q: %w", z.chroot+path, err)
 	}
+}
+
+// refused reports whether an error is about one node, on a sound connection.
+func refused(err error) bool {
+	return errors.Is(err, zk.ErrNoAuth) || errors.Is(err, zk.ErrInvalidPath)
+}
+
+// oneAttempt is a zk.HostProvider that ends the session when the library wants to reconnect.
+type oneAttempt struct {
+	fail     func(error)
+	released chan struct{}
+	attempts int
+}
+
+func (*oneAttempt) Init([]string) error { return nil }
+func (*oneAttempt) Len() int            { return 1 }
+func (*oneAttempt) Connected()          {}
+
+func (o *oneAttempt) Next() (server string, pauseFirst bool) {
+	if o.attempts++; o.attempts == 1 {
+		return "", false
+	}
+	o.fail(zk.ErrConnectionClosed)
+	<-o.released
+	return "", true // the library looks for its Close only in that pause
+}
+
+func (o *oneAttempt) dialer(socket net.Conn) zk.Dialer {
+	return func(string, string, time.Duration) (net.Conn, error) {
+		if o.attempts > 1 {
+			return nil, net.ErrClosed
+		}
+		return socket, nil
+	}
+}
+
+// debugLog keeps the library's chatter out of the way: each failure is reported as an error too.
+type debugLog struct{}
+
+func (debugLog) Printf(format string, args ...any) {
+	slog.Debug("ZooKeeper client", "message", fmt.Sprintf(format, args...))
 }

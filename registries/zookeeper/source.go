@@ -20,8 +20,8 @@ type source struct {
 }
 
 // Watch implements registries.Source. Each call has a session of its own and
-// reads everything afresh. Resuming a session would save little, and a server
-// that has lost its data refuses a client that remembers more.
+// reads everything afresh. Resuming a session would save little, and the
+// library can lose events in doing so, or never get back to a wiped server.
 func (s *source) Watch(ctx context.Context, sink registries.Sink) error {
 	return s.servers.Try(ctx, sink, func(ctx context.Context, server registries.Server, sink registries.Sink) error {
 		session, err := s.open(ctx, server)
@@ -29,6 +29,6 @@ func (s *source) Watch(ctx context.Context, sink registries.Sink) error {
 			return err
 		}
 		defer session.close()
-		return newMirror(s, session, sink).run(session.ctx)
+		return session.blame(newMirror(s, session, sink).run(session.ctx))
 	})
 }

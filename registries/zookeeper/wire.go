@@ -1,184 +1,166 @@
 package zookeeper
 
 import (
+	"bufio"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"time"
+	"net"
+	"os"
+	"sync"
 )
 
-// This file is the part of ZooKeeper's protocol that a reader needs. The Go
-// client library does not fit: it keeps a channel for each watch, takes a
-// goroutine and a system call for each request in flight, trusts the lengths
-// in replies, and resumes sessions in a way that can lose events.
-
-type opcode int32
-
+// Opcodes of the reads that can leave a watch.
 const (
-	opExists   opcode = 3
-	opGetData  opcode = 4
-	opSync     opcode = 9
-	opPing     opcode = 11
-	opChildren opcode = 12
-	opAuth     opcode = 100
-	opClose    opcode = -11
+	opExists       = 3
+	opGetData      = 4
+	opGetChildren2 = 12
 )
-
-// The ids of messages that are outside the order of requests and replies.
-const xidEvent, xidPing, xidClose = -1, -2, -3
 
 const (
 	// maxReplyBytes admits 100,000 providers of one interface.
 	maxReplyBytes = 64 << 20
-	// maxWelcomeBytes is low enough that no other kind of server passes for ZooKeeper.
-	maxWelcomeBytes = 64
+	// A reply starts with its length, xid, zxid and error code; its body follows.
+	lengthSize, headerSize = 4, 16
+	// A handshake's reply has a version, timeout and session id, then the password.
+	maxHandshakeSize = 64
 )
 
-var (
-	errNotZooKeeper = errors.New("the reply is not in ZooKeeper's protocol")
-	errOverLimit    = fmt.Errorf("a reply is over the limit of %d bytes", maxReplyBytes)
+var errNotZooKeeper = errors.New("the reply is not in ZooKeeper's protocol")
 
-	errNoNode  = errors.New("no such node")
-	errNoAuth  = errors.New("access denied")
-	errBadPath = errors.New("not a valid path")
-	errExpired = errors.New("the session has expired")
-)
+// wire sits between the library and the socket, for three things the library lacks.
+//
+// It makes every read leave a watch. The library's own calls for that hold a
+// channel of some 300 bytes for each watch until it fires, while its event
+// callback reports the same events for nothing.
+//
+// It sends waiting requests together, where the library would make a system
+// call, and wake the server, for each.
+//
+// And it checks the lengths in replies, which the library trusts: a web server
+// on the port would make it allocate a gigabyte, and a short reply would panic.
+type wire struct {
+	net.Conn
+	replies *bufio.Reader
+	fail    func(error)
 
-// errorOf explains the code in a reply's header.
-func errorOf(code int32) error {
-	switch code {
-	case 0:
-		return nil
-	case -8:
-		return errBadPath
-	case -101:
-		return errNoNode
-	case -102:
-		return errNoAuth
-	case -112:
-		return errExpired
-	case -115, -124:
-		return errors.New("the server refused the login, or requires one")
+	greeted   bool // the handshake has been sent
+	welcomed  bool // and answered
+	remaining int  // bytes of the current reply that have yet to be read
+
+	mu      sync.Mutex
+	pending map[uint32]uint32 // opcodes by xid
+	unsent  []byte
+	sending bool
+	sender  sync.WaitGroup
+}
+
+func newWire(socket net.Conn, fail func(error)) *wire {
+	return &wire{Conn: socket, replies: bufio.NewReaderSize(socket, 32<<10), fail: fail, pending: map[uint32]uint32{}}
+}
+
+// Write takes one whole request: length, xid, opcode and body. A read's last byte is its watch flag.
+func (w *wire) Write(request []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.greeted {
+		xid, opcode := binary.BigEndian.Uint32(request[4:]), binary.BigEndian.Uint32(request[8:])
+		if opcode == opExists || opcode == opGetData || opcode == opGetChildren2 {
+			request[len(request)-1] = 1
+		}
+		w.pending[xid] = opcode
+	}
+	w.greeted, w.unsent = true, append(w.unsent, request...)
+	if !w.sending {
+		w.sending = true
+		w.sender.Go(w.send)
+	}
+	return len(request), nil
+}
+
+// send writes until nothing is waiting. The number of readers bounds how much can be.
+func (w *wire) send() {
+	var batch []byte
+	for {
+		w.mu.Lock()
+		batch, w.unsent = w.unsent, batch[:0]
+		w.sending = len(batch) > 0
+		w.mu.Unlock()
+		if len(batch) == 0 {
+			return
+		}
+		if _, err := w.Conn.Write(batch); err != nil {
+			w.fail(describe(err))
+		}
+	}
+}
+
+func (w *wire) Read(buffer []byte) (n int, err error) {
+	if w.remaining == 0 {
+		w.remaining, err = w.vet()
+	}
+	if err == nil {
+		n, err = w.replies.Read(buffer[:min(len(buffer), w.remaining)])
+		w.remaining -= n
+	}
+	if err != nil {
+		w.fail(describe(err))
+	}
+	return n, err
+}
+
+// vet looks at the start of the next reply, and returns its whole size.
+func (w *wire) vet() (int, error) {
+	start, err := w.replies.Peek(lengthSize)
+	if err != nil {
+		return 0, err
+	}
+	size := binary.BigEndian.Uint32(start)
+	if size < headerSize || (!w.welcomed && size > maxHandshakeSize) {
+		return 0, errNotZooKeeper
+	}
+	if size > maxReplyBytes {
+		return 0, fmt.Errorf("a reply of %d bytes is over the limit of %d", size, maxReplyBytes)
+	}
+	if start, err = w.replies.Peek(lengthSize + int(min(size, headerSize+4))); err != nil {
+		return 0, err
+	}
+	if !w.plausible(start[lengthSize:], size) {
+		return 0, errNotZooKeeper
+	}
+	return lengthSize + int(size), nil
+}
+
+// plausible checks the count that a body starts with, which the library allocates for.
+func (w *wire) plausible(start []byte, size uint32) bool {
+	handshake, xid := !w.welcomed, binary.BigEndian.Uint32(start)
+	w.welcomed = true
+	w.mu.Lock()
+	opcode := w.pending[xid]
+	delete(w.pending, xid)
+	w.mu.Unlock()
+	if len(start) < headerSize+4 {
+		return true
+	}
+	count := binary.BigEndian.Uint32(start[headerSize:])
+	switch {
+	case opcode == opGetChildren2:
+		return count <= size/4
+	case opcode == opGetData || handshake:
+		return count <= size || count == 1<<32-1 // no data at all
 	default:
-		return fmt.Errorf("ZooKeeper error %d", code)
+		return true
 	}
 }
 
-// refused reports whether an error is about one node, on a sound connection.
-func refused(err error) bool { return errors.Is(err, errNoAuth) || errors.Is(err, errBadPath) }
-
-func appendNumber(message []byte, number int32) []byte {
-	return binary.BigEndian.AppendUint32(message, uint32(number))
-}
-
-func appendText(message []byte, text string) []byte {
-	return append(appendNumber(message, int32(len(text))), text...)
-}
-
-// sized fills in the length of the message that begins at start.
-func sized(messages []byte, start int) []byte {
-	binary.BigEndian.PutUint32(messages[start:], uint32(len(messages)-start-4))
-	return messages
-}
-
-// hello asks for a new session: all but its timeout is zero.
-func hello(timeout time.Duration) []byte {
-	const lengthVersionZxid, sessionID, password = 16, 8, 16
-	message := appendNumber(make([]byte, lengthVersionZxid), int32(timeout.Milliseconds()))
-	message = appendText(append(message, make([]byte, sessionID)...), string(make([]byte, password)))
-	return sized(append(message, 0), 0) // a read-only server, cut off from its ensemble, will not do
-}
-
-// appendRequest adds a request about a path, or with a login. Each read leaves a watch.
-func appendRequest(messages []byte, xid int32, op opcode, subject string) []byte {
-	start := len(messages)
-	messages = appendNumber(appendNumber(appendNumber(messages, 0), xid), int32(op))
-	switch op {
-	case opExists, opGetData, opChildren:
-		messages = append(appendText(messages, subject), 1)
-	case opSync:
-		messages = appendText(messages, subject)
-	case opAuth:
-		messages = appendText(appendText(appendNumber(messages, 0), "digest"), subject)
-	case opPing, opClose:
+func describe(err error) error {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return errSilent
+	case errors.Is(err, io.EOF):
+		return errors.New("the server closed the connection")
+	default:
+		return err
 	}
-	return sized(messages, start)
-}
-
-func readMessage(from io.Reader, limit uint32) (message, error) {
-	var length [4]byte
-	if _, err := io.ReadFull(from, length[:]); err != nil {
-		return message{}, err
-	}
-	size := binary.BigEndian.Uint32(length[:])
-	if size > limit {
-		return message{}, errOverLimit
-	}
-	m := message{rest: make([]byte, size)}
-	_, err := io.ReadFull(from, m.rest)
-	return m, err
-}
-
-// message is what is left to read of a reply. Reading past its end gives zeros and sets err.
-type message struct {
-	rest []byte
-	err  error
-}
-
-func (m *message) take(size int) []byte {
-	if size > len(m.rest) {
-		m.rest, m.err = nil, errNotZooKeeper
-		return nil
-	}
-	taken := m.rest[:size]
-	m.rest = m.rest[size:]
-	return taken
-}
-
-func (m *message) number() int32 {
-	if field := m.take(4); field != nil {
-		return int32(binary.BigEndian.Uint32(field))
-	}
-	return 0
-}
-
-// bytes takes a length of -1, which means no data at all, as empty.
-func (m *message) bytes() []byte { return m.take(max(int(m.number()), 0)) }
-
-func (m *message) texts() []string {
-	count := max(int(m.number()), 0)
-	texts := make([]string, 0, min(count, len(m.rest)/4))
-	for len(texts) < count && m.err == nil {
-		texts = append(texts, string(m.bytes()))
-	}
-	return texts
-}
-
-// reply is the answer to one request, or a watch's event.
-type reply struct {
-	xid int32
-	// err is the server's verdict on the request.
-	err error
-	// data is a node's, or the path of an event.
-	data     []byte
-	children []string
-}
-
-// parseReply reads a message, given the oldest request that has not been answered.
-func parseReply(m message, awaited opcode) (reply, error) {
-	const zxidSize, typeAndStateSize = 8, 8
-	r := reply{xid: m.number()}
-	m.take(zxidSize)
-	switch r.err = errorOf(m.number()); {
-	case r.xid == xidEvent:
-		m.take(typeAndStateSize)
-		r.data = m.bytes()
-	case r.xid == xidPing || r.err != nil:
-	case awaited == opGetData:
-		r.data = m.bytes()
-	case awaited == opChildren:
-		r.children = m.texts()
-	}
-	return r, m.err
 }

@@ -37,8 +37,6 @@ func listen(t *testing.T, serve func(net.Conn)) (addr string) {
 	return listener.Addr().String()
 }
 
-const lengthSize = 4
-
 // frame encodes numbers, strings and raw bytes as one message.
 func frame(items ...any) []byte {
 	message := make([]byte, lengthSize)
@@ -78,16 +76,14 @@ func TestBrokenServersAreReported(t *testing.T) {
 		hangUp  bool
 		want    string
 	}{
-		"web server":        {replies: [][]byte{[]byte("HTTP/1.1 400 Bad Request\r\n\r\n")}, want: "not in ZooKeeper's protocol"},
-		"no handshake":      {want: "stopped answering"},
-		"half a handshake":  {replies: [][]byte{welcome(3000)[:30]}, want: "stopped answering"},
-		"expired session":   {replies: [][]byte{frame(0, 0, 0, 0, "")}, want: "expired"},
-		"short reply":       {replies: synced(frame(-1)...), want: "not in ZooKeeper's protocol"},
-		"absurd count":      {replies: synced(frame(2, 0, 0, 0, 1<<30)...), want: "not in ZooKeeper's protocol"},
-		"reply out of turn": {replies: synced(frame(3, 0, 0, 0, 0)...), want: "not in ZooKeeper's protocol"},
-		"unknown error":     {replies: synced(frame(2, 0, 0, -7)...), want: "ZooKeeper error -7"},
-		"huge reply":        {replies: synced(0x40, 0, 0, 0), want: "over the limit"},
-		"cut reply":         {replies: synced(frame(2, 0, 0, 0, 1, "name")[:26]...), hangUp: true, want: "connection"},
+		"web server":       {replies: [][]byte{[]byte("HTTP/1.1 400 Bad Request\r\n\r\n")}, want: "not in ZooKeeper's protocol"},
+		"no handshake":     {want: "stopped answering"},
+		"half a handshake": {replies: [][]byte{welcome(3000)[:30]}, want: "stopped answering"},
+		"expired session":  {replies: [][]byte{frame(0, 0, 0, 0, "")}, want: "expired"},
+		"short reply":      {replies: synced(frame(-1)...), want: "not in ZooKeeper's protocol"},
+		"absurd count":     {replies: synced(frame(2, 0, 0, 0, 1<<30)...), want: "not in ZooKeeper's protocol"},
+		"huge reply":       {replies: synced(0x40, 0, 0, 0), want: "over the limit"},
+		"cut reply":        {replies: synced(frame(2, 0, 0, 0, 1, "name")[:26]...), hangUp: true, want: "connection"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -107,15 +103,19 @@ func TestBrokenServersAreReported(t *testing.T) {
 	}
 }
 
-func FuzzParseReply(f *testing.F) {
-	f.Add(frame(1, 0, 0, 0, 1, "name")[lengthSize:])
-	f.Add(frame(1, 0, 0, 0, -1)[lengthSize:])
-	f.Add(frame(-1, 0, 0, 0, 1, 3, "/path")[lengthSize:])
-	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, op := range []opcode{opGetData, opChildren} {
-			r, _ := parseReply(message{rest: data}, op)
-			require.True(t, bytes.Contains(data, r.data))
-			require.LessOrEqual(t, len(r.children), len(data)/4+1)
+func FuzzWire(f *testing.F) {
+	f.Add(frame(1, 0, 0, 0, 1, "name"))
+	f.Add(frame(-1, 0, 0, 0, 1, 3, "/path"))
+	f.Fuzz(func(t *testing.T, replies []byte) {
+		w := newWire(nil, func(error) {})
+		w.replies.Reset(bytes.NewReader(replies))
+		w.welcomed, w.pending[1] = true, opGetChildren2
+		passed, _ := io.ReadAll(w)
+		require.True(t, bytes.HasPrefix(replies, passed))
+		for len(passed) > 0 {
+			size := int(binary.BigEndian.Uint32(passed))
+			require.True(t, size >= headerSize && size <= maxReplyBytes)
+			passed = passed[min(len(passed), lengthSize+size):]
 		}
 	})
 }
