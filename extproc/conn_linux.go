@@ -33,10 +33,14 @@ func (c *directConn) Read(p []byte) (int, error) {
 }
 
 func (c *directConn) Write(p []byte) (written int, err error) {
-	for n := 0; written < len(p) && err == nil; written += n {
-		n, err = transfer(c.raw.Write, unix.SYS_WRITE, p[written:])
+	for written < len(p) {
+		n, err := transfer(c.raw.Write, unix.SYS_WRITE, p[written:])
+		if err != nil {
+			return written, err
+		}
+		written += n
 	}
-	return written, err
+	return written, nil
 }
 
 // transfer makes one call that moves data, after waiting in Go's poller if it must.
