@@ -26,9 +26,6 @@ func Retry(ctx context.Context, attempt func()) {
 		if time.Since(began) > steadyAfter {
 			pauses.Reset()
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pauses.NextBackOff()):
-		}
+		_ = Sleep(ctx, pauses.NextBackOff()) // the loop sees why it failed
 	}
 }
