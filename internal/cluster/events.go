@@ -18,6 +18,7 @@ import (
 	"waypost/internal/config"
 	"waypost/internal/kubeapi"
 	"waypost/internal/printable"
+	"waypost/registries"
 )
 
 // The reasons of our Events.
@@ -102,12 +103,12 @@ type recorder struct {
 	outcome func(error)
 	limiter *rate.Limiter
 	wanted  atomic.Pointer[[]corev1.Event]
-	dirty   signal
+	dirty   registries.Cue
 	posted  map[string]time.Time
 }
 
 func newRecorder(client *kubeapi.Client, outcome func(error)) *recorder {
-	r := &recorder{client: client, outcome: outcome, limiter: rate.NewLimiter(eventsPerSecond, maxEventsPerBridge), dirty: make(signal, 1)}
+	r := &recorder{client: client, outcome: outcome, limiter: rate.NewLimiter(eventsPerSecond, maxEventsPerBridge), dirty: make(registries.Cue, 1)}
 	r.wanted.Store(new([]corev1.Event))
 	return r
 }
@@ -115,7 +116,7 @@ func newRecorder(client *kubeapi.Client, outcome func(error)) *recorder {
 // set replaces the Events that should exist.
 func (r *recorder) set(events []corev1.Event) {
 	r.wanted.Store(&events)
-	r.dirty.raise()
+	r.dirty.Give()
 }
 
 func (r *recorder) run(ctx context.Context) {

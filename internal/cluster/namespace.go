@@ -76,7 +76,7 @@ func (n *namespace) follow(ctx context.Context, changed func()) error {
 	defer client.Close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	s := &session{
-		namespace: n, client: client, dirty: make(signal, 1),
+		namespace: n, client: client, dirty: make(registries.Cue, 1),
 		bridges: map[string]*bridge{}, watches: map[string]context.CancelFunc{},
 	}
 	defer s.running.Wait()
@@ -91,7 +91,7 @@ func (n *namespace) follow(ctx context.Context, changed func()) error {
 	events := newRecorder(client, func(err error) { n.note("events", err) })
 	s.running.Go(func() { cancel(feed.Follow(ctx)) })
 	s.running.Go(func() { events.run(ctx) })
-	for s.dirty.raise(); ; {
+	for s.dirty.Give(); ; {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)

@@ -85,7 +85,7 @@ func (s *session) followSecret(ctx context.Context, name string, state *secretSt
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		change()
-		s.dirty.raise()
+		s.dirty.Give()
 	}
 	latest, listed := secretState{answered: true}, false
 	feed := &kubeapi.Feed[*corev1.Secret]{

@@ -14,6 +14,7 @@ import (
 
 	"waypost/internal/config"
 	"waypost/internal/kubeapi"
+	"waypost/registries"
 )
 
 const bridgeKind = "McpBridge"
@@ -25,7 +26,7 @@ type session struct {
 	*namespace
 	client  *kubeapi.Client
 	running sync.WaitGroup
-	dirty   signal
+	dirty   registries.Cue
 	// bridges is guarded by the namespace's lock.
 	bridges map[string]*bridge
 	// watches stops the watch of each Secret.
@@ -40,7 +41,7 @@ type bridge struct {
 func (s *session) bridgeChanged(object *unstructured.Unstructured, deleted bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	defer s.dirty.raise()
+	defer s.dirty.Give()
 	if deleted {
 		delete(s.bridges, object.GetName())
 		return

@@ -76,13 +76,3 @@ func (w *Watcher) Statuses() []registries.Status {
 	}
 	return statuses
 }
-
-// signal folds any number of calls into one wake-up.
-type signal chan struct{}
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}

@@ -34,7 +34,7 @@ type Store struct {
 	writable bool
 
 	folder     folder
-	wake       chan struct{}
+	wake       registries.Cue
 	stop, done chan struct{}
 	stopOnce   sync.Once
 }
@@ -46,7 +46,7 @@ var _ registries.Store = (*Store)(nil)
 func Open(dir string) *Store {
 	s := &Store{
 		pending: batch{}, known: map[string]bool{}, disk: &journal{}, folder: folder{dir: dir},
-		wake: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{}),
+		wake: make(registries.Cue, 1), stop: make(chan struct{}), done: make(chan struct{}),
 	}
 	if err := s.load(s.folder.claim() == nil); err != nil && !isAbsent(err) {
 		s.reportLoss(fmt.Errorf("%s is not used: %w", s.folder.path(journalName), err))
@@ -100,10 +100,7 @@ func (s *Store) change(id string) *change {
 	if c == nil {
 		c = &change{}
 		s.pending[id] = c
-		select {
-		case s.wake <- struct{}{}:
-		default:
-		}
+		s.wake.Give()
 	}
 	return c
 }

@@ -45,10 +45,8 @@ func (m *mirror) readApplication(ctx context.Context, f *folder) ([]resolver.Ser
 	}
 	reading := application{mirror: m, folder: f, revisions: map[string]map[string]string{}}
 	err = registries.InParallel(ctx, nodeReaders, unread, func(_ context.Context, i int) error {
-		if instances[i], errs[i] = reading.node(names[i]); refused(errs[i]) || errors.Is(errs[i], zk.ErrNoNode) {
-			return nil
-		}
-		return errs[i]
+		instances[i], errs[i] = reading.node(names[i])
+		return fatal(errs[i])
 	})
 	if err != nil {
 		return nil, err

@@ -123,10 +123,8 @@ func (m *mirror) readDirty(ctx context.Context) error {
 	}
 	m.dirty = map[*folder]bool{}
 	err := registries.InParallel(ctx, folderReaders, readings, func(ctx context.Context, r *reading) error {
-		if r.found, r.err = m.read(ctx, r.folder); refused(r.err) || errors.Is(r.err, zk.ErrNoNode) {
-			return nil
-		}
-		return r.err
+		r.found, r.err = m.read(ctx, r.folder)
+		return fatal(r.err)
 	})
 	if err != nil {
 		return err

@@ -67,10 +67,8 @@ func (b *ruleBook) refresh(ctx context.Context) (changed map[string]bool, err er
 	}
 	clear(b.dirty)
 	err = registries.InParallel(ctx, nodeReaders, documents, func(_ context.Context, d *ruleDocument) error {
-		if d.data, d.err = b.zk.data(rulesRoot + "/" + d.key + ruleSuffix); refused(d.err) || errors.Is(d.err, zk.ErrNoNode) {
-			return nil
-		}
-		return d.err
+		d.data, d.err = b.zk.data(rulesRoot + "/" + d.key + ruleSuffix)
+		return fatal(d.err)
 	})
 	if err != nil {
 		return nil, err

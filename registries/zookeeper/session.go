@@ -30,7 +30,7 @@ type session struct {
 	closed chan struct{}
 
 	// changed is signalled when events has gained a path.
-	changed chan struct{}
+	changed registries.Cue
 	mu      sync.Mutex
 	events  map[string]struct{}
 }
@@ -40,7 +40,7 @@ func (s *source) open(ctx context.Context, server registries.Server) (*session, 
 	if err != nil {
 		return nil, err
 	}
-	z := &session{chroot: s.chroot, closed: make(chan struct{}), changed: make(chan struct{}, 1), events: map[string]struct{}{}}
+	z := &session{chroot: s.chroot, closed: make(chan struct{}), changed: make(registries.Cue, 1), events: map[string]struct{}{}}
 	z.ctx, z.fail = context.WithCancelCause(ctx)
 	hosts := &oneAttempt{fail: z.fail, released: make(chan struct{})}
 	link := newWire(socket, z.fail)
@@ -117,10 +117,7 @@ func (z *session) notify(event zk.Event) {
 	z.mu.Lock()
 	z.events[strings.TrimPrefix(event.Path, z.chroot)] = struct{}{}
 	z.mu.Unlock()
-	select {
-	case z.changed <- struct{}{}:
-	default:
-	}
+	z.changed.Give()
 }
 
 // takeEvents returns the paths whose watches have fired since the last call.
@@ -176,6 +173,14 @@ func (z *session) wrap(path string, err error) error {
 // refused reports whether an error is about one node, on a sound connection.
 func refused(err error) bool {
 	return errors.Is(err, zk.ErrNoAuth) || errors.Is(err, zk.ErrInvalidPath)
+}
+
+// fatal returns an error unless it concerns only the node that was read.
+func fatal(err error) error {
+	if refused(err) || errors.Is(err, zk.ErrNoNode) {
+		return nil
+	}
+	return err
 }
 
 // oneAttempt is a zk.HostProvider that ends the session when the library wants to reconnect.
