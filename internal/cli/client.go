@@ -20,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"waypost/internal/admin"
+	"waypost/internal/printable"
 	"waypost/internal/secret"
 	"waypost/internal/tlsconfig"
 )
@@ -113,7 +114,7 @@ func (c *Client) unreachable(ctx context.Context, err error) error {
 	case errors.Is(context.Cause(ctx), context.DeadlineExceeded):
 		return fmt.Errorf("no answer from the server at %s in %v", c.where(), c.Timeout)
 	default:
-		return fmt.Errorf("cannot ask the server at %s: %s", c.where(), clean(err.Error()))
+		return fmt.Errorf("cannot ask the server at %s: %s", c.where(), printable.Text(err.Error()))
 	}
 }
 
@@ -159,9 +160,9 @@ func (c *Client) refusal(response *http.Response, body []byte) error {
 	case err != nil || reply.Error == "" && reply.Rcode == "":
 		return c.stranger(response, body)
 	case response.StatusCode == http.StatusUnauthorized:
-		return fmt.Errorf("%s: %s; set WAYPOST_ADMIN_TOKEN or --admin-token-file", c.where(), clean(reply.Error))
+		return fmt.Errorf("%s: %s; set WAYPOST_ADMIN_TOKEN or --admin-token-file", c.where(), printable.Text(reply.Error))
 	case reply.Error != "":
-		return errors.New(clean(reply.Error))
+		return errors.New(printable.Text(reply.Error))
 	default:
 		return nil
 	}

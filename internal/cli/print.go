@@ -43,11 +43,9 @@ type span struct {
 	text  string
 }
 
-func (s style) of(text string) span { return span{s, clean(text)} }
+func (s style) of(text string) span { return span{s, printable.Text(text)} }
 
 func (s style) f(format string, args ...any) span { return s.of(fmt.Sprintf(format, args...)) }
-
-func clean(text string) string { return printable.Text(text) }
 
 // number is a count, in a style only if it is not 0.
 func (s style) number(n int) span {

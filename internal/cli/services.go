@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"waypost/internal/inspect"
+	"waypost/internal/printable"
 )
 
 // completions is more than a shell can usefully show.
@@ -80,7 +81,7 @@ func (c *Client) ServiceNames(ctx context.Context, prefix string) []string {
 	var names []string
 	for _, s := range list.Services {
 		for _, name := range append([]string{s.Name}, s.SourceNames...) {
-			if strings.HasPrefix(name, prefix) && name == clean(name) {
+			if strings.HasPrefix(name, prefix) && name == printable.Text(name) {
 				names = append(names, name)
 			}
 		}
@@ -94,7 +95,7 @@ func (c *Client) EntryIDs(ctx context.Context, prefix string) []string {
 	_ = c.get(ctx, "/registry/status", nil, &entries) // as in ServiceNames
 	var ids []string
 	for i := range entries {
-		if id := entries[i].ID; strings.HasPrefix(id, prefix) && id == clean(id) {
+		if id := entries[i].ID; strings.HasPrefix(id, prefix) && id == printable.Text(id) {
 			ids = append(ids, id)
 		}
 	}

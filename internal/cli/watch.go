@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"waypost/internal/inspect"
+	"waypost/internal/printable"
 )
 
 // leastSilence is several of the server's heartbeats.
@@ -36,7 +37,7 @@ func (c *Client) Watch(ctx context.Context, name string) error {
 		body, _ := io.ReadAll(io.LimitReader(response.Body, maxMessageBytes)) // whatever came is shown
 		return cmp.Or(c.refusal(response, body), c.stranger(response, body))
 	}
-	fmt.Fprintf(c.Notes, "Watching %s at %s. Ctrl-C stops.\n", clean(cmp.Or(name, "all services")), c.where())
+	fmt.Fprintf(c.Notes, "Watching %s at %s. Ctrl-C stops.\n", printable.Text(cmp.Or(name, "all services")), c.where())
 	p, lines := c.printer(), bufio.NewScanner(response.Body)
 	lines.Buffer(nil, maxMessageBytes)
 	for lines.Scan() {

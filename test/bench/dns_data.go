@@ -92,6 +92,11 @@ func httpEntry(b *B, name string, services []dnsService) string {
 		maps.Copy(labels, s.labels)
 		groups = append(groups, map[string]any{"targets": s.instances, "labels": labels})
 	}
+	return listingEntry(b, name, groups)
+}
+
+// listingEntry serves target groups, and returns the entry that reads them.
+func listingEntry(b *B, name string, groups []map[string]any) string {
 	var body bytes.Buffer
 	b.Must(json.NewEncoder(&body).Encode(groups))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -1,10 +1,7 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -62,7 +59,7 @@ func pickShapes() (shapes []pickShape) {
 
 // pickerConfig puts the first half of a service's addresses in the zone "east".
 func pickerConfig(b *B, shape pickShape, addresses func(service int) []string) string {
-	var groups []any
+	var groups []map[string]any
 	for i := range shape.services {
 		all := addresses(i)
 		for zone, targets := range map[string][]string{"east": all[:(len(all)+1)/2], "west": all[(len(all)+1)/2:]} {
@@ -74,12 +71,7 @@ func pickerConfig(b *B, shape pickShape, addresses func(service int) []string) s
 	for i := range shape.routes {
 		fmt.Fprintf(&picker, "      - {match: {host: r%d.bench.test, pathPrefix: /api}, backends: [{service: s%d.default.waypost}]}\n", i, i%shape.services)
 	}
-	listing, err := json.Marshal(groups)
-	b.Must(err)
-	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(listing) }))
-	b.Cleanup(registry.Close)
-	return fmt.Sprintf("apiVersion: networking.higress.io/v1\nkind: McpBridge\nspec:\n"+
-		"  registries: [{type: http, name: bench, url: %q, refreshInterval: 10m}]\n%s", registry.URL, &picker)
+	return bridgeHeader + listingEntry(b, "bench", groups) + picker.String()
 }
 
 // madeUpAddresses are never dialled.
