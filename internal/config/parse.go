@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
@@ -43,9 +42,6 @@ func decodeText(data []byte) ([]byte, *fault) {
 	}
 	if countSeparators(data) > maxValues {
 		return nil, &fault{message: fmt.Sprintf("more than the limit of %d values", maxValues)}
-	}
-	if utf8.Valid(data) { // needs no copy
-		return joinSurrogates(bytes.TrimPrefix(data, []byte("\ufeff"))), nil
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	if err != nil {
